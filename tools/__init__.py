@@ -1,0 +1,1 @@
+"""Commands that build and check the project. They are not part of the installed package."""
