@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 from scipy import stats
+from threadpoolctl import threadpool_limits
 
 from entclust.studies import fit_slope, mean_and_error, monte_carlo, replicate
 
@@ -38,7 +39,9 @@ def test_numbers_do_not_depend_on_the_number_of_jobs():
         values = rng.normal(size=100_000)
         return values @ values
 
-    np.testing.assert_array_equal(monte_carlo(long_sum, 8, n_jobs=2), monte_carlo(long_sum, 8))
+    with threadpool_limits(2):
+        serial = monte_carlo(long_sum, 8)
+    np.testing.assert_array_equal(monte_carlo(long_sum, 8, n_jobs=2), serial)
 
 
 def test_dask_workers_give_the_serial_numbers_and_fill_the_cache(tmp_path):

@@ -9,7 +9,6 @@ import argparse
 import inspect
 from email import message_from_bytes
 from io import BytesIO
-from pathlib import Path
 from zipfile import ZipFile
 
 import h5py
@@ -18,7 +17,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
-DATA = Path(__file__).parents[1] / "entclust" / "data"
+from tools import ROOT
+
+DATA = ROOT / "entclust" / "data"
 # ISLP numbers the tumours; the study's class sizes (11, 29, 18 and 25) tell which is which.
 TUMOURS = {1: "BL", 2: "EWS", 3: "NB", 4: "RMS"}
 
