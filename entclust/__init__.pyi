@@ -1,0 +1,78 @@
+from . import plots
+from .datasets import load_khan, load_pbmc
+from .losses import KAPPA, LIPSCHITZ, R0, X1, entropy, entropy_derivative, loss_value
+from .path import extended_bic, select_by_bic, solve_path
+from .quadrature import gaussian_expectation
+from .risk import (
+    empirical_gradient,
+    empirical_risk,
+    expected_derivative,
+    population_gradient,
+    population_hessian,
+    population_risk,
+    reduced_risk,
+)
+from .simulate import clustering_error, make_sparse_mixture
+from .solver import Solution, TrivialSolutionWarning, solve
+from .studies import fit_slope, mean_and_error, monte_carlo, replicate
+from .theory import (
+    bayes_error,
+    chi_square_scale,
+    convexity_bound,
+    efficiency,
+    excess_risk,
+    growth_constant,
+    hessian_eigenvalues,
+    labelling_error,
+    minimiser,
+    sphere_curvature,
+    theorem_lambda,
+    truncation_level,
+    usable_lambda,
+)
+
+__all__ = [
+    "KAPPA",
+    "LIPSCHITZ",
+    "R0",
+    "X1",
+    "Solution",
+    "TrivialSolutionWarning",
+    "bayes_error",
+    "chi_square_scale",
+    "clustering_error",
+    "convexity_bound",
+    "efficiency",
+    "empirical_gradient",
+    "empirical_risk",
+    "entropy",
+    "entropy_derivative",
+    "excess_risk",
+    "expected_derivative",
+    "extended_bic",
+    "fit_slope",
+    "gaussian_expectation",
+    "growth_constant",
+    "hessian_eigenvalues",
+    "labelling_error",
+    "load_khan",
+    "load_pbmc",
+    "loss_value",
+    "make_sparse_mixture",
+    "mean_and_error",
+    "minimiser",
+    "monte_carlo",
+    "plots",
+    "population_gradient",
+    "population_hessian",
+    "population_risk",
+    "reduced_risk",
+    "replicate",
+    "select_by_bic",
+    "solve",
+    "solve_path",
+    "sphere_curvature",
+    "theorem_lambda",
+    "truncation_level",
+    "usable_lambda",
+]
