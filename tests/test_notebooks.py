@@ -39,6 +39,7 @@ def texts(notebook):
 
 
 def test_no_notebook_escapes_these_tests():
+    assert NOTEBOOKS
     assert {path.stem for path in FOLDER.glob("*.ipynb")} == NOTEBOOKS.keys()
 
 

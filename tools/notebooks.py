@@ -34,8 +34,8 @@ def command_line(description: str | None) -> argparse.ArgumentParser:
 
 def read(numbers: list[str], folder: Path = FOLDER) -> Notebooks:
     """Read the notebooks with these numbers or names, or all of them for an empty list."""
-    paths = set()
-    for prefix in [Path(number).stem.zfill(2) for number in numbers] or ["[0-9][0-9]_"]:
+    paths = set() if numbers else set(folder.glob("[0-9][0-9]_*.ipynb"))
+    for prefix in (Path(number).stem.zfill(2) for number in numbers):
         found = list(folder.glob(f"{prefix}*.ipynb"))
         if not found:
             sys.exit(f"No notebook in {folder} matches {prefix}*.ipynb")
