@@ -22,6 +22,7 @@ dependencies:
   - ipywidgets
   - jinja2
   - jupyter
+  - jupyter_client>=8.10
   - jupyter-server-mathjax
   - jupyterlab
   - nbclient

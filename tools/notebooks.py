@@ -55,7 +55,9 @@ def _execute(name: str, notebook: NotebookNode, folder: Path) -> bool:
     this_python = KernelSpecManager(kernel_dirs=[])  # not a kernel that the user has registered
     client = NotebookClient(
         notebook,
-        km=AsyncKernelManager(kernel_name="python3", kernel_spec_manager=this_python),
+        km=AsyncKernelManager(
+            kernel_name="python3", kernel_spec_manager=this_python, transport_encryption="auto"
+        ),
         startup_timeout=300,
         iopub_timeout=120,
         force_raise_errors=True,
@@ -72,7 +74,7 @@ def _execute(name: str, notebook: NotebookNode, folder: Path) -> bool:
         print(f"FAILED  {name}\n{strip_ansi(str(error))}", file=sys.stderr, flush=True)
         return False
     notebook.metadata.seconds = round(time.perf_counter() - start)  # so that the longest goes first
-    print(f"{notebook.metadata.seconds:4} s  {name}", flush=True)
+    print(f"{notebook.metadata.seconds:4} s  {name}\n", end="", flush=True)  # one write a thread
     return True
 
 
