@@ -1,5 +1,6 @@
 from . import plots
 from .datasets import load_khan, load_pbmc
+from .estimator import EntropyClustering, NoStructureWarning
 from .losses import KAPPA, LIPSCHITZ, R0, X1, entropy, entropy_derivative, loss_value
 from .path import extended_bic, select_by_bic, solve_path
 from .quadrature import gaussian_expectation
@@ -14,6 +15,7 @@ from .risk import (
 )
 from .simulate import clustering_error, make_sparse_mixture
 from .solver import Solution, TrivialSolutionWarning, solve
+from .stages.splits import Split
 from .studies import fit_slope, mean_and_error, monte_carlo, replicate
 from .theory import (
     bayes_error,
@@ -36,7 +38,10 @@ __all__ = [
     "LIPSCHITZ",
     "R0",
     "X1",
+    "EntropyClustering",
+    "NoStructureWarning",
     "Solution",
+    "Split",
     "TrivialSolutionWarning",
     "bayes_error",
     "chi_square_scale",

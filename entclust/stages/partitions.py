@@ -1,0 +1,154 @@
+"""Turn directions into K-way partitions of the rows, and rank them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.cluster.hierarchy import ward
+from scipy.spatial.distance import cdist
+
+from entclust._checks import Array
+from entclust.stages.columns import Columns
+from entclust.stages.components import principal_components
+from entclust.stages.features import association
+from entclust.stages.gap import gap_test, quantiles
+from entclust.stages.mixture import cluster_means, fit_mixture
+from entclust.stages.survey import View
+from entclust.working_set import largest
+
+_SEED_ROWS = 25  # for each cluster, in the tree that starts a mixture
+_BREADTH_WEIGHT = 8.0  # nats of contrast that e times the breadth is worth
+
+
+@dataclass(frozen=True)
+class Partition:
+    """A soft clustering of the rows, and the columns in which it was found.
+
+    Attributes
+    ----------
+    columns : Columns
+    membership : ndarray of shape (K, n)
+    gaps : ndarray of shape (K − 1,)
+        The evidence of a gap between neighbouring clusters, less the price of the search.
+    contrast : float
+        The total `Gap.contrast` between those neighbours.
+    dense : bool
+        Whether it came from scores on all columns.
+    """
+
+    columns: Columns
+    membership: Array
+    gaps: Array
+    contrast: float
+    dense: bool
+
+    @property
+    def evidence(self) -> float:
+        """The total over the neighbours that have a gap, or else the nearest miss."""
+        return float(self.gaps[self.gaps > 0].sum() or self.gaps.max())
+
+
+def propose(views: list[View], k: int, rng: np.random.Generator) -> list[Partition]:
+    """Return partitions into k clusters from every view."""
+    # On noise each evidence passes t with probability at most about exp(−t)/4, so by the union
+    # bound the best one passes this price with probability under 5%.
+    price = float(np.log(5 * sum(len(view.directions.scores) for view in views)))
+    if k == 2:
+        return [part for view in views for part in _cuts(view, price)]
+    return [part for view in views for part in _mixtures(view, k, price, rng)]
+
+
+def count_clusters(views: list[View], most: int, rng: np.random.Generator) -> list[Partition]:
+    """Return the partitions with the most clusters in which all neighbours have a gap."""
+    for k in range(min(most, views[0].columns.Z.shape[1] // 4), 1, -1):
+        if separated := [part for part in propose(views, k, rng) if part.gaps.min() > 0]:
+            return separated
+    return []
+
+
+def rank(partitions: list[Partition], columns: Columns) -> list[Partition]:
+    """Sort by contrast and breadth, those with evidence first; drop those that have neither.
+
+    Breadth is how strongly the other columns bear a partition out. It decides among splits that
+    are about equally sharp, as a real table's many true splits are.
+    """
+    memberships = np.array([part.membership for part in partitions])
+    _, k, n = memberships.shape
+    strength, chance = association(columns, memberships)
+    excess = np.maximum(strength - chance, 0) * (columns.weights**2 / np.mean(columns.weights**2))
+    breadth = np.sort(excess)[:, -100:-1].sum(axis=1) / n  # the top one may be the direction
+    contrast = np.array([part.contrast for part in partitions])
+    merit = contrast + _BREADTH_WEIGHT * (k - 1) * np.log1p(breadth)
+    real = np.array([part.gaps.sum() > 0 for part in partitions])
+    best, *others = np.lexsort([-merit, ~real])
+    return [partitions[i] for i in [best, *(i for i in others if real[i] or breadth[i] > 2)]]
+
+
+def _cuts(view: View, price: float) -> Iterator[Partition]:
+    """Cut each direction in two."""
+    found = view.directions
+    upper = found.scores > found.gap.cut[:, None]
+    memberships = np.stack([~upper, upper], axis=1).astype(np.float32)
+    for i, membership in enumerate(memberships):
+        gaps, contrast = found.gap.evidence[i : i + 1] - price, float(found.gap.contrast[i])
+        yield Partition(view.columns, membership, gaps, contrast, bool(found.dense[i]))
+
+
+def _mixtures(view: View, k: int, price: float, rng: np.random.Generator) -> Iterator[Partition]:
+    """Fit a mixture in each subspace, and test the lines between its neighbouring clusters."""
+    subspaces = list(_subspaces(view, k, price, rng))
+    memberships = [_cluster(scores, k, rng) for scores, _ in subspaces]
+    lines = [
+        line
+        for (scores, _), membership in zip(subspaces, memberships, strict=True)
+        for line in _lines_between_neighbours(scores, membership)
+    ]
+    grain = np.repeat([grain for _, grain in subspaces], k - 1)
+    gap = gap_test(np.array([*map(quantiles, lines)]), np.array([*map(len, lines)]), grain)
+    for i, ((scores, _), membership) in enumerate(zip(subspaces, memberships, strict=True)):
+        links = slice(i * (k - 1), (i + 1) * (k - 1))
+        fitted = len(scores) - 1  # a line's angles were fitted to its rows: a nat for each
+        gaps, contrast = gap.evidence[links] - price - fitted, float(gap.contrast[links].sum())
+        yield Partition(view.columns, membership.astype(np.float32), gaps, contrast, i == 0)
+
+
+def _subspaces(
+    view: View, k: int, price: float, rng: np.random.Generator
+) -> Iterator[tuple[Array, float]]:
+    """Yield k − 1 principal scores and their grain: of all columns, the loudest, the gapped."""
+    columns, found = view.columns, view.directions
+    grains = columns.grain * columns.weights**2
+    yield view.components[: k - 1], float(grains.mean())
+    used = (found.loadings != 0) & ~found.dense[:, None]
+    gapped = np.flatnonzero(used[found.gap.evidence > price].any(axis=0))
+    subsets = [largest(columns.sd, size * k) for size in (12, 50)]
+    subsets += [gapped, np.flatnonzero(used[largest(found.gap.contrast, 2 * k)].any(axis=0))]
+    for subset in {np.sort(subset).tobytes(): subset for subset in subsets}.values():
+        if 0 < len(subset) < len(columns.Z):
+            scores, variances = principal_components(
+                columns.Z[subset], k - 1, rng, columns.weights[subset]
+            )
+            yield scores * np.sqrt(variances[:, None]), float(grains[subset].mean())
+
+
+def _cluster(scores: Array, k: int, rng: np.random.Generator) -> Array:
+    """Start EM from Ward's tree on some of the rows, which unlike k-means needs no restarts."""
+    points = scores[:, rng.permutation(scores.shape[1])[: max(_SEED_ROWS * k, 100)]]
+    count = points.shape[1]
+    groups = {row: [row] for row in range(count)}
+    for new, (a, b) in enumerate(ward(points.T)[: count - k, :2].astype(int).tolist(), count):
+        groups[new] = groups.pop(a) + groups.pop(b)
+    means = np.array([points[:, rows].mean(axis=1) for rows in groups.values()])
+    return fit_mixture(scores, np.eye(k)[:, cdist(means, scores.T).argmin(axis=0)], 8)[0]
+
+
+def _lines_between_neighbours(scores: Array, membership: Array) -> Iterator[Array]:
+    """Project the rows of two clusters on their line, for each edge of the shortest tree."""
+    labels, means = membership.argmax(axis=0), cluster_means(scores, membership)[0]
+    distances, joined = cdist(means, means), np.arange(len(means)) == 0
+    while not joined.all():  # Prim's algorithm
+        crossing = np.where(np.outer(joined, ~joined), distances, np.inf)
+        a, b = divmod(int(crossing.argmin()), len(means))
+        joined[b] = True
+        pair = scores[:, (labels == a) | (labels == b)]
+        yield (means[a] - means[b]) @ pair / (distances[a, b] or 1) if pair.size else np.zeros(1)
