@@ -33,7 +33,7 @@ def report(tmp_path_factory):
         folder,
         "01_exercises",
         new_markdown_cell("## Exercises\nFirst task"),
-        new_markdown_cell("First reason", **SOLUTION),
+        new_markdown_cell("**Solution.** First reason", **SOLUTION),
         new_code_cell("print('first', 'result')", **SOLUTION),
         new_markdown_cell("Second task"),
         new_markdown_cell("Second reason", **SOLUTION),
@@ -75,6 +75,7 @@ def test_each_solution_is_one_fold(report):
     first, second = re.findall(r"<details>(.*?)</details>", page(report, "01_exercises"), re.DOTALL)
     assert "First reason" in first and "first result" in first and "Second reason" in second
     assert "task" not in first + second
+    assert first.count("Solution") == 1
 
 
 def test_everything_that_a_page_loads_is_in_the_report(report):
