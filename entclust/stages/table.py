@@ -1,9 +1,12 @@
 """Accept a table as users hold it, and read a few of its columns at a time."""
 
+import re
+from collections import Counter
 from typing import Any
 
 import narwhals as nw
 import numpy as np
+import pandas as pd
 from narwhals.dependencies import is_into_dataframe
 from scipy import sparse
 from sklearn.utils import check_array
@@ -17,7 +20,7 @@ def as_table(X: Any) -> Table:
     """Return finite numbers, without copying or upcasting an array; errors name the place."""
     names, rows = column_names(X), None
     if names is not None:
-        rows = getattr(X, "index", None)
+        rows = X.index if isinstance(X, pd.DataFrame) else None
         X = _frame_values(X)
     elif np.ma.is_masked(X):
         X = X.astype(float).filled(np.nan)
@@ -36,7 +39,13 @@ def column_names(X: Any) -> Array | None:
     """Return the names of a frame's columns, or None for an array."""
     if not is_into_dataframe(X):
         return None
-    names = nw.from_native(X, eager_only=True).columns  # refuses duplicates, and names them
+    names = list(X.columns if isinstance(X, pd.DataFrame) else nw.from_native(X).columns)
+    if len(set(names)) < len(names):
+        name, count = Counter(names).most_common(1)[0]
+        raise ValueError(
+            f"X has {count} columns named {name!r}. Rename them, or keep the first of each name "
+            "with X.loc[:, ~X.columns.duplicated()]."
+        )
     return np.fromiter(names, object, len(names))
 
 
@@ -53,17 +62,35 @@ def _frame_values(frame: Any) -> Array:
     """Return the numbers of a frame; refuse the first column that holds anything else."""
     if not frame.shape[0] or not frame.shape[1]:
         raise ValueError(f"X is empty: it has shape {frame.shape}.")
-    if (values := frame.to_numpy()).dtype.kind in "biuf" and not hasattr(frame, "schema"):
-        return values  # pandas; polars would also turn dates into numbers
+    if isinstance(frame, pd.DataFrame):
+        return _pandas_values(frame)
     table = nw.from_native(frame, eager_only=True)
-    for name, dtype in table.schema.items():
-        if not (dtype.is_numeric() or dtype == nw.Boolean):
-            _refuse_column(name, table.get_column(name).drop_nulls().to_list())
-    return (
-        values
-        if values.dtype.kind in "biuf"
-        else table.select(nw.all().cast(nw.Float64)).to_numpy()
-    )
+    odd = [name for name, t in table.schema.items() if not (t.is_numeric() or t == nw.Boolean)]
+    for name in odd:
+        _refuse_column(name, table.get_column(name).drop_nulls().to_list())
+    if not odd and (values := table.to_numpy()).dtype.kind in "biuf":
+        return values
+    return table.select(nw.all().cast(nw.Float64)).to_numpy()
+
+
+def _pandas_values(frame: pd.DataFrame) -> Array:
+    """Do the same by dtype, since a pandas frame is slow to walk a column at a time."""
+    dtypes = frame.dtypes.tolist()
+    for index, dtype in enumerate(dtypes):
+        if isinstance(dtype, pd.CategoricalDtype):
+            raise ValueError(
+                f"Column {frame.columns[index]!r} of X is categorical. Drop it, make it the index "
+                "if it names the samples, or use astype(float) if it holds measurements."
+            )
+        if dtype.kind not in "biuf":
+            column = frame.iloc[:, index].to_numpy(object)
+            _refuse_column(frame.columns[index], column[pd.notna(column)].tolist())
+    if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in set(dtypes)):
+        return frame.to_numpy()
+    if all(dtype.kind in "biuf" for dtype in set(dtypes)):  # nullable, or some are booleans
+        return frame.to_numpy(float, na_value=np.nan)
+    values = frame.to_numpy(object)
+    return np.where(pd.isna(values), np.nan, values).astype(float)
 
 
 def _is_number(value: object) -> bool:
@@ -88,15 +115,16 @@ def _refuse_column(name: object, values: list[object]) -> None:
         return
     if not words:
         cause = f"holds numbers as text, such as {texts[0]!r}. Convert it, as with astype(float)"
-    elif all(_is_number(str(word).replace(",", "").replace(" ", "")) for word in words):
+    elif all(_is_number(re.sub(r"[,'\s]", "", str(word))) for word in words):
         cause = (
             f"holds numbers as text, such as {words[0]!r}. Say how they are written when reading "
             "the file, as with read_csv(..., decimal=',') or thousands=','"
         )
     elif len(words) < len(values) / 2:
         cause = (
-            f"holds the text {words[0]!r} among its numbers. Correct that cell; or, if it belongs "
-            "to a title, header or footer row, skip the row, as with read_csv(..., skiprows=1)"
+            f"holds the text {words[0]!r} among its numbers. Correct that cell; if it marks a "
+            "missing value, list it in read_csv's na_values; if its row is a title, a second "
+            "header or a footer, leave it out with skiprows or skipfooter"
         )
     else:
         cause = (
@@ -125,7 +153,7 @@ def _refuse_missing(X: Table, names: Array | None, rows: Any) -> None:
         return repr(int(index) if names is None else names[index])
 
     if np.isinf(X[in_row[0], in_column[0]]):
-        cause, remedy = "infinity", "Replace it; after a logarithm of 0, use log1p"
+        cause, remedy = "infinity", "Replace it; if it is the logarithm of 0, use log1p instead"
     elif per_row.max() == d > 1:
         raise ValueError(
             f"Row {row(int(per_row.argmax()))} of X is empty (all NaN). "
