@@ -4,6 +4,8 @@ from .estimator import EntropyClustering, NoStructureWarning
 from .losses import KAPPA, LIPSCHITZ, R0, X1, entropy, entropy_derivative, loss_value
 from .path import extended_bic, select_by_bic, solve_path
 from .quadrature import gaussian_expectation
+from .resampling import Stability, stability
+from .result_plots import plot_heatmap, plot_scores, plot_splits
 from .risk import (
     empirical_gradient,
     empirical_risk,
@@ -42,6 +44,7 @@ __all__ = [
     "NoStructureWarning",
     "Solution",
     "Split",
+    "Stability",
     "TrivialSolutionWarning",
     "bayes_error",
     "chi_square_scale",
@@ -67,6 +70,9 @@ __all__ = [
     "mean_and_error",
     "minimiser",
     "monte_carlo",
+    "plot_heatmap",
+    "plot_scores",
+    "plot_splits",
     "plots",
     "population_gradient",
     "population_hessian",
@@ -77,6 +83,7 @@ __all__ = [
     "solve",
     "solve_path",
     "sphere_curvature",
+    "stability",
     "theorem_lambda",
     "truncation_level",
     "usable_lambda",
