@@ -13,7 +13,7 @@ from sklearn.base import (
     TransformerMixin,
 )
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags
+from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from entclust._checks import Array, as_count
@@ -213,6 +213,8 @@ class EntropyClustering(
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        # scikit-learn's sparse checks read the width of predict_proba from this tag.
+        tags.classifier_tags = ClassifierTags(multi_class=self.n_clusters != 2)
         return tags
 
 

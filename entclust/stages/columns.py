@@ -8,11 +8,13 @@ import numpy as np
 from scipy import sparse
 
 from entclust._checks import Array
+from entclust.stages.gap import few
 from entclust.stages.table import Table, read
 from entclust.working_set import largest
 
 MOST_ROWS, MOST_CELLS = 10_000, 2**24  # that the search holds in memory
-BLOCK_CELLS = 2**18  # read at a time: a block stays in cache
+MIXED_UNITS = 1.0  # a `spread` beyond which variances say nothing about signal
+BLOCK_CELLS = 2**19  # read at a time: a block stays in cache
 
 
 @dataclass(frozen=True)
@@ -28,9 +30,12 @@ class Columns:
     mean, sd : ndarray
         What was subtracted and divided by, in the user's units.
     grain : ndarray
-        The variance that rounding a column to its few levels hides, in units of Z.
+        What to add to the variance within clusters. It is large if one value is repeated, so that
+        a yes-or-no column, or a gene with many zeros, is not taken for two clusters by itself.
     skewness, kurtosis : ndarray
         The third and fourth moments of Z.
+    weights : ndarray
+        See `weigh`.
     """
 
     Z: Array
@@ -40,31 +45,32 @@ class Columns:
     grain: Array
     skewness: Array
     kurtosis: Array
+    weights: Array
 
     def take(self, chosen: Array) -> Self:
         """Return some of the columns."""
         return replace(self, **{f.name: getattr(self, f.name)[chosen] for f in fields(self)})
 
     @cached_property
-    def spread(self) -> float:
-        """The interquartile range of log sd: 0 if standardised, large if the units are mixed."""
-        logs = np.sort(np.log(self.sd))
-        return float(logs[3 * len(logs) // 4] - logs[len(logs) // 4])
-
-    @cached_property
-    def weights(self) -> Array:
-        """sd/(sd + median sd) if the columns share a unit, and equal weights if not.
-
-        Where units are shared a larger variance hints at signal, yet no column may dominate.
-        """
-        median = np.sort(self.sd)[len(self.sd) // 2] if self.spread < 1 else 0
-        return (self.sd / (self.sd + median)).astype(np.float32)
-
-    @cached_property
     def oddness(self) -> Array:
         """How skewed or flat-topped each column is, as mixtures are: χ² on Gaussian noise."""
         flatness = np.maximum(3 - self.kurtosis, 0)
         return self.Z.shape[1] * (self.skewness**2 / 6 + flatness**2 / 24)
+
+
+def spread(sd: Array) -> float:
+    """Return the interquartile range of log sd: 0 if standardised, large if units are mixed."""
+    ordered = np.sort(sd)
+    return float(np.log(ordered[3 * len(sd) // 4] / ordered[len(sd) // 4]))
+
+
+def weigh(sd: Array) -> Array:
+    """Return sd/(sd + median sd) if the columns share a unit, and equal weights if not.
+
+    Where the unit is shared a larger variance hints at signal, yet no column may dominate.
+    """
+    median = np.sort(sd)[len(sd) // 2] if len(sd) and spread(sd) < MIXED_UNITS else 0
+    return (sd / (sd + median)).astype(np.float32)
 
 
 def standardise(X: Table, index: Array, rows: Array | None = None) -> Columns:
@@ -77,68 +83,83 @@ def standardise(X: Table, index: Array, rows: Array | None = None) -> Columns:
         in_a_run = chosen[-1] - chosen[0] == len(chosen) - 1  # a slice reads without copying
         raw = read(X, slice(chosen[0], chosen[-1] + 1) if in_a_run else chosen, rows)
         moments[:, block] = _standardise_block(raw, Z[block], n / X.shape[0])
-    columns = Columns(Z, index, *moments)
-    return columns if (columns.sd > 0).all() else columns.take(columns.sd > 0)
+    if not (usable := moments[1] > 0).all():
+        Z, index, moments = Z[usable], index[usable], moments[:, usable]
+    mean, sd, grain, skewness, kurtosis = moments
+    return Columns(Z, index, mean, sd, grain, skewness, kurtosis, weigh(sd))
 
 
 def _standardise_block(raw: Array, Z: Array, share_of_rows: float) -> Array:
     """Fill Z, and return the five moments. Only columns that look irregular pay for a sort."""
     n = raw.shape[1]
-    probes = raw[:, np.arange(5) * (n - 1) // 4].astype(np.result_type(raw, np.float32))
-    origin = np.sort(probes)[:, 2]  # subtracted first, so that float32 holds what is left
-    with np.errstate(all="ignore"):
-        np.subtract(raw, origin[:, None], out=Z, casting="same_kind")
-        tied = (Z == 0).sum(axis=1, dtype=np.int16) > 1
-        mean, sd, skewness, kurtosis = _scale(Z)
-        moments = np.array([origin + mean, sd, np.zeros(len(Z)), skewness, kurtosis])
-        monotone = np.abs(np.sign(np.diff(probes)).sum(axis=1)) == 4
-    bell_shaped = (kurtosis > 2) & (kurtosis < 3 + 3 * np.sqrt(24 / n)) & (sd > 1e-15)
-    if len(irregular := np.flatnonzero(tied | monotone | ~bell_shaped)):
-        Z[irregular], moments[:, irregular] = _standardise_carefully(
-            np.ascontiguousarray(raw[irregular], dtype=probes.dtype),
-            ~(kurtosis[irregular] < 3 + np.sqrt(24 / n)),
-            share_of_rows,
-        )
-    return moments
+    probes = raw[:, np.arange(9) * (n - 1) // 8].astype(float)
+    shifted, origin, unit = _to_single_precision(raw, probes)
+    with np.errstate(all="ignore"):  # a wild cell may overflow; its column is done again
+        moments = _scale(shifted, Z)
+    heavy = np.flatnonzero(~(moments[3] < 3 + 3 * np.sqrt(24 / n)))
+    if len(heavy):
+        shifted[heavy] = tamed = _winsorise(shifted[heavy])
+        moments[:, heavy] = _scale(tamed, tamed)
+        Z[heavy] = tamed
+    mean, sd, skewness, kurtosis = moments
+    mean, sd, grain = origin + unit * mean, unit * sd, np.zeros(len(Z))
+    tied = (shifted == 0).sum(axis=1, dtype=np.int16) > 1
+    coarse = tied | (kurtosis - skewness**2 < 2.2)  # 1 for two values, and 3 for a Gaussian
+    coarse[heavy] = True
+    if coarse.any():
+        grain[coarse] = _grain(Z[coarse], shifted[coarse])
+    sd[sd <= np.finfo(np.result_type(raw, np.float32)).eps * np.abs(mean)] = 0  # mere rounding
+    in_order = np.abs(np.sign(np.diff(probes)).sum(axis=1)) == 8
+    if len(suspects := np.flatnonzero(~tied & (in_order | (kurtosis < 2)))):
+        sd[suspects[_counts_rows(raw[suspects], share_of_rows)]] = 0
+    return np.array([mean, sd, grain, skewness, kurtosis])
 
 
-def _scale(Z: Array) -> tuple[Array, Array, Array, Array]:
-    """Standardise the rows in place; return their mean, deviation, skewness and kurtosis."""
-    n = Z.shape[1]
-    mean = Z @ np.full(n, 1 / n, Z.dtype)
-    Z -= mean[:, None]
-    sd = np.sqrt(np.vecdot(Z, Z) / n)
-    Z *= 1 / np.where(sd > 0, sd, 1)[:, None]
-    squares = Z * Z
-    return mean.astype(float), sd, np.vecdot(squares, Z) / n, np.vecdot(squares, squares) / n
+def _to_single_precision(raw: Array, probes: Array) -> tuple[Array, Array, Array]:
+    """Return (raw − origin)/unit as float32, with an origin and unit that lose no digits."""
+    _, _, low, _, origin, _, high, _, _ = np.sort(probes).T
+    unit = np.where((high > low) & ((high - low > 1e6) | (high - low < 1e-6)), high - low, 1)
+    shifted = np.empty(raw.shape, np.float32)
+    with np.errstate(over="ignore"):
+        if (unit == 1).all():
+            np.subtract(raw, origin.astype(np.result_type(raw, np.float32))[:, None], out=shifted)
+        else:
+            np.divide(raw - origin[:, None], unit[:, None], out=shifted)
+    return shifted, origin, unit
 
 
-def _standardise_carefully(raw: Array, heavy: Array, share_of_rows: float) -> tuple[Array, Array]:
-    """Pull in the extreme √n/3.5 values at each end of the `heavy` columns, then standardise."""
-    n, ordered = raw.shape[1], np.sort(raw)
-    tail = round(n**0.5 / 3.5) * (heavy | (np.abs(ordered[:, [0, -1]]).max(axis=1) > 1e15))
-    low, high = (ordered[np.arange(len(raw)), place][:, None] for place in (tail, n - 1 - tail))
-    # A range of a few units in the last place is a constant that arithmetic has blurred.
-    varies = high - low > 4 * np.spacing(np.maximum(np.abs(low), np.abs(high)))
-    span = np.where(varies, high - low, np.inf)
-    Z = ((np.minimum(np.maximum(raw, low), high) - low) / span).astype(np.float32, copy=False)
-    mean, sd, skewness, kurtosis = _scale(Z)
-    steps = np.minimum(np.diff(ordered), span) / span
-    grain = _rounding_variance(steps) / np.where(sd > 0, sd, 1) ** 2
-    span = np.where(varies[:, 0] & ~_counts_rows(steps, share_of_rows), span[:, 0], 0)
-    return Z, np.array([low[:, 0] + span * mean, span * sd, grain, skewness, kurtosis])
+def _scale(values: Array, out: Array) -> Array:
+    """Standardise the rows into `out`; return their mean, deviation, skewness and kurtosis."""
+    n = values.shape[1]
+    mean = values @ np.full(n, 1 / n, np.float32)
+    np.subtract(values, mean[:, None], out=out)
+    sd = np.sqrt(np.vecdot(out, out) / n)
+    out *= np.where(sd < np.inf, 1 / np.where(sd > 0, sd, 1), np.nan)[:, None]
+    squares = out * out
+    return np.array([mean, sd, np.vecdot(squares, out) / n, np.vecdot(squares, squares) / n], float)
 
 
-def _rounding_variance(steps: Array) -> Array:
-    """Return (share of ties)·(widest step up from a tie)²/12, from steps between sorted values."""
-    ties = steps == 0
-    return ties.mean(axis=1) * (steps[:, 1:] * ties[:, :-1]).max(axis=1, initial=0) ** 2 / 12
+def _winsorise(values: Array) -> Array:
+    """Pull in the `few` most extreme values at each end."""
+    tail = few(values.shape[1])
+    low, high = np.clip(np.sort(values)[:, [tail, -1 - tail]], -1e16, 1e16).T
+    return np.minimum(np.maximum(values, low[:, None], out=values), high[:, None], out=values)
 
 
-def _counts_rows(steps: Array, share_of_rows: float) -> Array:
+def _grain(Z: Array, shifted: Array) -> Array:
+    """Return a third of the variance owed to one repeated value: the least, median or largest."""
+    n, grain = Z.shape[1], np.zeros(len(Z))
+    for place in (Z.argmin(axis=1), (shifted == 0).argmax(axis=1), Z.argmax(axis=1)):
+        value = Z[np.arange(len(Z)), place]
+        ties = (value[:, None] == Z).sum(axis=1, dtype=np.int16)
+        grain = np.maximum(grain, (ties - 1) * value**2 / np.maximum(n - ties, 1))
+    return grain / 3
+
+
+def _counts_rows(raw: Array, share_of_rows: float) -> Array:
     """Spot row numbers, in any order or unit: no ties, and most steps equal to the smallest."""
-    smallest = steps.min(axis=1, keepdims=True)
-    even = (steps < 1.01 * smallest).sum(axis=1)
+    steps = np.diff(np.sort(raw.astype(float)))
+    even = (steps < 1.01 * steps.min(axis=1, keepdims=True)).sum(axis=1)
     return even >= max(steps.shape[1] * share_of_rows / 2, 8)
 
 

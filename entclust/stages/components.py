@@ -7,6 +7,11 @@ from entclust._checks import Array
 _EXACT = 48  # up to this many rows or columns, a full eigendecomposition is quicker
 
 
+def is_tall(d: int, n: int) -> bool:
+    """Say whether n rows pin down a full covariance of d columns, and it is cheap to use."""
+    return d <= min(n / 15, _EXACT)
+
+
 def principal_components(
     Z: Array, count: int, rng: np.random.Generator, weights: Array | None = None, steps: int = 4
 ) -> tuple[Array, Array]:

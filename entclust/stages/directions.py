@@ -1,9 +1,8 @@
 """Propose directions in which clusters may lie.
 
-All but a few single columns are chosen from second moments alone. If the rows are one Gaussian,
-whatever its covariance, the scores on such a direction are distributed like a plain Gaussian
-sample. The search therefore cannot manufacture a gap, and the price of testing many directions
-is only the logarithm of their number.
+Nearly all are chosen from second moments alone. If the rows are one Gaussian, whatever its
+covariance, the scores on such a direction are distributed like a plain Gaussian sample. The search
+therefore cannot make up a gap, and testing many directions costs only the log of their number.
 """
 
 from dataclasses import dataclass
@@ -11,14 +10,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from entclust._checks import Array
-from entclust.stages.columns import Columns
+from entclust.stages.columns import Columns, spread
 from entclust.stages.gap import Gap, gap_test, quantiles
 from entclust.working_set import largest
 
 _LOUD_SIZES = np.array([4, 12, 36, 100, 256])
-_MOST_GROUPS = 12
 _MOST_FEATURES = 100  # in a sparse direction
-_MOST_PAIRED = 3000
+_POWER_STEPS = 8
+_STRIP = 128
 _SAME = 0.97  # directions whose scores correlate by more are followed once
 
 
@@ -42,11 +41,14 @@ class Directions:
     dense: Array
 
 
-def measure(columns: Columns, dense: Array, sparse: Array, singles: Array) -> Directions:
-    """Scale the three kinds of direction to scores of variance 1, and look for a gap in each."""
+def measure(columns: Columns, dense: Array, sparse: Array) -> Directions:
+    """Scale the directions to scores of variance 1, add two single columns, and look for gaps."""
     d, n = columns.Z.shape
+    singles = single_columns(columns)
     loadings, scores = _project(columns.Z, np.vstack([dense, sparse, singles]))
-    gap = gap_test(quantiles(scores), n, loadings**2 @ columns.grain.astype(np.float32))
+    tied = np.flatnonzero(columns.grain)
+    grain = (loadings[:, tied] ** 2 * columns.grain[tied]).max(axis=1, initial=0)
+    gap = gap_test(quantiles(scores), n, grain)
     for ratios in (gap.evidence, gap.contrast):  # singles were picked from d for their shape
         ratios[-len(singles) :] -= np.log(d / len(singles))
     return Directions(loadings, scores, gap, np.arange(len(scores)) < len(dense))
@@ -62,35 +64,64 @@ def _project(Z: Array, loadings: Array) -> tuple[Array, Array]:
 def loud_starts(columns: Columns) -> Array:
     """Return starts among the columns of largest variance: leading eigenvectors, and groups."""
     top = largest(columns.sd, _LOUD_SIZES[-1])
-    Z, weights = columns.Z[top], columns.weights[top]
-    correlations = _hollow_correlations(Z)
-    within = np.arange(len(top)) < np.unique(np.minimum(_LOUD_SIZES, len(top)))[:, None]
-    gram = (correlations + np.eye(len(top), dtype=Z.dtype)) * np.outer(weights, weights)
-    vectors = within * gram[(within @ gram**2 * within).argmax(axis=1)]
-    for _ in range(12):  # power iteration, for all sizes at once
-        vectors = within * (vectors @ gram)
-        vectors /= np.sqrt(np.vecdot(vectors, vectors))[:, None]
-    groups = _correlated_groups(correlations, Z.shape[1])
-    return _scatter(np.vstack([vectors * weights, *groups]), top, len(columns.Z))
+    Z, places = columns.Z[top], np.arange(len(top), dtype=np.float32)
+    weights = (places < _LOUD_SIZES[:, None]) * columns.weights[top] ** 2
+    vectors = weights * np.cos(places)  # any vector with no pattern will do
+    for _ in range(_POWER_STEPS):  # for all sizes at once
+        vectors = weights * (vectors @ Z @ Z.T)
+        vectors /= np.sqrt(np.vecdot(vectors, vectors))[:, None] + 1e-30
+    return _scatter(np.vstack([vectors, _correlated_groups(Z, 16, 10)]), top, len(columns.Z))
 
 
-def paired_starts(columns: Columns, n_clusters: int) -> Array:
-    """Return groups of correlated columns, found without regard to units.
+def paired_starts(columns: Columns, n_clusters: int, by_variance: bool = False) -> Array:
+    """Return groups of correlated columns among the least Gaussian (and, if asked, loudest) ones.
 
-    Only the least Gaussian √(500·(K − 1)·d) columns are paired, so the cost is linear in d.
+    Only √(500·(K − 1)·d) columns are paired, so the cost is linear in d; and at most 6n, since
+    among more pairs a true correlation would not stand out.
     """
     d, n = columns.Z.shape
-    top = largest(
-        columns.oddness, min(int((500 * (n_clusters - 1) * d) ** 0.5), 6 * n, _MOST_PAIRED)
-    )
-    groups = _correlated_groups(_hollow_correlations(columns.Z[top]), n)
-    return _scatter(np.reshape(groups, (-1, len(top))), top, d)
+    promise = columns.oddness
+    if by_variance:
+        excess = np.maximum(np.log(columns.sd / np.median(columns.sd)), 0)
+        promise = promise + (1.35 * excess / spread(columns.sd)) ** 2  # a squared z-score
+    top = largest(promise, min(int((500 * (n_clusters - 1) * d) ** 0.5), 6 * n))
+    return _scatter(_correlated_groups(columns.Z[top], 40, 6 + n_clusters), top, d)
+
+
+def flattest_axes(white: Array) -> Array:
+    """Return the combinations of uncorrelated unit scores that are most two-peaked.
+
+    At unit variance, equal clusters maximise E log cosh(2t) and unequal ones E t³. Each axis climbs
+    the first, and one more start the second. Unlike other directions, these are fitted to the rows.
+    """
+    q, n = white.shape
+    axes = np.vstack([white @ (white * white).sum(axis=0), np.eye(q, dtype=np.float32)])
+    for _ in range(2 * _POWER_STEPS):
+        axes /= np.sqrt(np.vecdot(axes, axes))[:, None] + 1e-30
+        scores = axes @ white
+        # Gaussian scores give E t·tanh(2t) = 0.73: taking most of that away lengthens the step.
+        slopes = np.tanh(2 * scores) - 0.6 * scores
+        slopes[0] = scores[0] ** 2
+        axes = slopes @ white.T / n
+    return axes
+
+
+def distinct(scores: Array, limit: float) -> Array:
+    """Mark the unit scores that correlate with no earlier one by more than `limit`."""
+    alike = np.abs(scores @ scores.T) > limit * scores.shape[1]
+    np.fill_diagonal(alike, True)
+    return alike.argmax(axis=1) == np.arange(len(scores))
 
 
 def single_columns(columns: Columns) -> Array:
-    """Return the two columns nearest to having two values, for which kurtosis = skewness² + 1."""
-    top = largest(columns.skewness**2 - columns.kurtosis - 12 * columns.grain, 2)
+    """Return the two columns that look most two-valued, without owing it to repeated values."""
+    top = largest(_two_valuedness(columns.skewness, columns.kurtosis) - 12 * columns.grain, 2)
     return _scatter(np.eye(len(top)), top, len(columns.Z))
+
+
+def _two_valuedness(skewness: Array, kurtosis: Array) -> Array:
+    """Return skewness² − kurtosis: −3 for a Gaussian, and −1, the most possible, for two values."""
+    return skewness**2 - kurtosis
 
 
 def _scatter(loadings: Array, places: Array, d: int) -> Array:
@@ -99,47 +130,64 @@ def _scatter(loadings: Array, places: Array, d: int) -> Array:
     return full
 
 
-def _hollow_correlations(Z: Array) -> Array:
-    scaled = Z / np.float32(Z.shape[1] ** 0.5)
-    correlations = scaled @ scaled.T
-    np.fill_diagonal(correlations, 0)
-    return correlations
-
-
 def _chance_correlation(d: int, n: int) -> float:
     """Return the r² that about the largest of d independent columns reaches."""
     return -float(np.expm1(-2 * np.log(max(d, 20)) / n))
 
 
-def _correlated_groups(correlations: Array, n: int) -> list[Array]:
-    """Take the column most tied to others, with those others; set them aside, and repeat."""
-    chance = _chance_correlation(len(correlations), n)
-    excess = correlations * correlations
-    np.maximum(excess, np.float32(chance), out=excess)
-    strength = excess @ np.ones(len(excess), excess.dtype) - len(excess) * chance
-    groups: list[Array] = []
-    while len(groups) < _MOST_GROUPS and strength[hub := strength.argmax()] > chance / 2:
-        group = correlations[hub] * (correlations[hub] ** 2 > chance)
+def _excess_correlation(unit: Array, chance: float) -> Array:
+    """Return Σₖ (r²ⱼₖ − chance)₊ for each row j of length 1, in memory linear in their number."""
+    m = len(unit)
+    strength, ones = np.zeros(m, np.float32), np.ones(m, np.float32)
+    for first in range(0, m, _STRIP):  # the upper triangle of the correlations, strip by strip
+        excess = unit[first : first + _STRIP] @ unit[first:].T
+        np.fill_diagonal(excess, 0)
+        np.maximum(np.square(excess, out=excess), chance * ones[first:], out=excess)
+        excess -= chance
+        strength[first : first + _STRIP] += excess @ ones[first:]
+        strength[first + _STRIP :] += ones[: len(excess)] @ excess[:, _STRIP:]
+    return strength
+
+
+def _correlated_groups(Z: Array, sought: int, kept: int) -> Array:
+    """Take the column most tied to others, with those others; set them aside, and repeat.
+
+    Of many groups, the first few are kept, and those whose scores look most two-valued.
+    """
+    m, n = Z.shape
+    unit, chance = Z / np.float32(n**0.5), _chance_correlation(m, n)
+    strength, groups = _excess_correlation(unit, chance), list[Array]()
+    while len(groups) < sought and strength[hub := strength.argmax()] > chance / 2:
+        group = unit @ unit[hub]
+        group[hub] = 0
+        group *= group**2 > chance
         group[hub] = np.abs(group).max()
         groups.append(group)
-        strength[group != 0] = 0
-    return groups
+        strength[group != 0] = strength[hub] = 0
+    loadings = np.array(groups, np.float32).reshape(-1, m)
+    if len(groups) <= kept:
+        return loadings
+    scores = _project(Z, loadings)[1]
+    squares = scores * scores
+    shape = _two_valuedness(np.vecdot(squares, scores) / n, np.vecdot(squares, squares) / n)
+    shape[: kept // 2] = np.inf
+    return loadings[np.sort(largest(shape, kept))]
 
 
 def sharpen(columns: Columns, loadings: Array, steps: int = 2) -> Array:
     """Keep, of all columns, those that correlate with each direction: sparse power iteration."""
     Z = columns.Z
     d, n = Z.shape
-    for _ in range(steps):
+    for _ in range(steps if len(loadings) else 0):
         loadings, scores = _project(Z, loadings)
-        new = ~np.tril(np.abs(scores @ scores.T) > _SAME * n, -1).any(axis=1)
+        new = distinct(scores, _SAME)
         loadings, correlations = loadings[new], scores[new] / np.float32(n) @ Z.T
         # A column is judged against the score without its own term, or it would vouch for itself.
         rest = 1 - loadings * (2 * correlations - loadings)
         real = (correlations - loadings) ** 2 > 0.8 * _chance_correlation(d, n) * rest + 1e-6
         proposal = real * correlations * columns.weights
-        for row in np.flatnonzero(real.sum(axis=1) > _MOST_FEATURES):
-            sizes = np.abs(proposal[row])
-            proposal[row] *= sizes >= np.partition(sizes, -_MOST_FEATURES)[-_MOST_FEATURES]
+        if len(crowded := np.flatnonzero(np.count_nonzero(real, axis=1) > _MOST_FEATURES)):
+            sizes = np.abs(proposal[crowded])
+            proposal[crowded] *= sizes >= np.sort(sizes)[:, -_MOST_FEATURES, None]
         loadings = np.where(real.any(axis=1, keepdims=True), proposal * columns.weights, loadings)
     return loadings

@@ -1,7 +1,7 @@
 """Choose the features that tell a partition's clusters apart."""
 
 import numpy as np
-from scipy.special import chdtri
+from scipy.special import chdtri, ndtri
 
 from entclust._checks import Array
 from entclust.stages.columns import Columns
@@ -51,7 +51,8 @@ def choose_features(
 
 
 def _luck(passing: Array, d: int, k: int) -> Array:
-    """Return the strength owed to noise: its mean if a column passes, else its rank's share."""
-    luck = np.full(len(passing), k - 1.0)
-    luck[~passing] = chdtri(k - 1, (np.arange((~passing).sum()) + 0.5) / d)
+    """Return the strength owed to noise: its mean if a column passes, else its rank's quantile."""
+    luck, spread = np.full(len(passing), k - 1.0), 2 / (9 * (k - 1))
+    z = -ndtri((np.arange((~passing).sum()) + 0.5) / d)
+    luck[~passing] *= np.maximum(1 - spread + z * spread**0.5, 0) ** 3  # Wilson and Hilferty
     return luck

@@ -14,9 +14,9 @@ from scipy.special import entr
 from entclust._checks import Array
 
 QUANTILES = 256  # a set of scores is summarised by this many, whatever its size
-_MODES = np.array([0, 16, 48, 88, 112, 128, 144, 168, 208, 240, 255])
-_SHARES = np.arange(1, QUANTILES, dtype=np.float32) / QUANTILES  # below each possible cut
-_LABEL_ENTROPY = entr(_SHARES) + entr(1 - _SHARES)
+_MODES = np.array([0, 24, 64, 100, 128, 155, 191, 231, 255])
+_PEAKED = 3  # the first shapes of `_one_peak`; the others are flat-topped
+_NARROWEST = 1e-3  # the least variance of a peak, as a share of the total
 _EM_STEPS = 4
 _MISFIT = 0.004  # nats a row: by so much a smooth single peak may differ from every shape here
 
@@ -40,10 +40,17 @@ class Gap(NamedTuple):
     cut: Array
 
 
+def few(n: Array | int) -> Array:
+    """Return how many of n rows are too few to be a cluster: 4 of 200, and 20 of 5,000."""
+    return np.rint(np.sqrt(n) / 3.5).astype(int)
+
+
 def quantiles(scores: Array) -> Array:
-    """Return evenly spaced order statistics of the last axis."""
-    places = (2 * np.arange(QUANTILES) + 1) * scores.shape[-1] // (2 * QUANTILES)
-    return np.sort(scores)[..., places].astype(np.float32, copy=False)
+    """Return evenly spaced order statistics of the last axis, with far outliers pulled in."""
+    n, ordered = scores.shape[-1], np.sort(scores).astype(np.float32, copy=False)
+    low, high = ordered[..., few(n), None], ordered[..., -1 - few(n), None]
+    picked = ordered[..., (2 * np.arange(QUANTILES) + 1) * n // (2 * QUANTILES)]
+    return np.minimum(np.maximum(picked, low - (high - low) / 3), high + (high - low) / 3)
 
 
 def gap_test(ordered: Array, n: Array | int, grain: Array) -> Gap:
@@ -56,62 +63,71 @@ def gap_test(ordered: Array, n: Array | int, grain: Array) -> Gap:
     n : int or ndarray
         The sizes of the sets.
     grain : ndarray
-        The variance of the scores' rounding. No peak is taken to be narrower.
+        The largest `Columns.grain` that any one column brings to the scores. It is added to the
+        variance of the two peaks.
     """
     x = ordered - ordered.mean(axis=1, keepdims=True)
     variance = np.maximum(np.vecdot(x, x) / QUANTILES, 1e-30)
     x /= np.sqrt(variance)[:, None]
-    floor = np.maximum(grain / variance, 1e-4).astype(x.dtype)
-    below = _best_cut(x, floor)
-    gains = _one_peak_entropies(x) - _two_peak_entropy(x, below, floor) - _MISFIT
-    # Once the labels are certain a wider gap adds nothing: a few outliers must not count for more.
-    gains = np.minimum(gains, _LABEL_ENTROPY[below - 1])
+    below = _best_cut(x)
+    two_peaks, share, within = _two_peaks(x, below)
+    gains = _one_peak(x) - two_peaks - np.log1p(grain / variance / within) / 2 - _MISFIT
+    # Once the labels are certain a wider gap adds nothing, and a few outliers are no cluster.
+    gains = np.minimum(gains, _coin_entropy(share) - _coin_entropy(few(n) / n))
     ratios, sets = np.maximum(n - 4, 0) * gains, np.arange(len(x))  # 4 fitted parameters
     cut = (ordered[sets, below - 1] + ordered[sets, below]) / 2
-    return Gap(ratios.min(axis=0), ratios[:2].min(axis=0), cut)
+    return Gap(ratios.min(axis=0), ratios[:_PEAKED].min(axis=0), cut)
 
 
-def _best_cut(x: Array, floor: Array) -> Array:
+def _coin_entropy(p: Array) -> Array:
+    return entr(p) + entr(1 - p)
+
+
+def _best_cut(x: Array) -> Array:
     """Return how many points lie below the cut that best trades tightness against balance."""
-    between = (np.cumsum(x, axis=1)[:, :-1] / QUANTILES) ** 2 / (_SHARES * (1 - _SHARES))
+    share = np.arange(1, QUANTILES, dtype=x.dtype) / QUANTILES
+    between = (np.cumsum(x, axis=1)[:, :-1] / QUANTILES) ** 2 / (share * (1 - share))
     # The likelihood of hard labels would weigh the entropy by 1, and cut off single points
     # when the peaks overlap; k-means would weigh it by 0, and halve the larger of two peaks.
-    cost = np.log(np.maximum(1 - between, floor[:, None])) / 2 + 2 / 3 * _LABEL_ENTROPY
+    cost = np.log(np.maximum(1 - between, _NARROWEST)) / 2 + 2 / 3 * _coin_entropy(share)
     return cost.argmin(axis=1) + 1
 
 
-def _two_peak_entropy(x: Array, below: Array, floor: Array) -> Array:
-    """Return −(mean log-likelihood) of two Gaussians, fitted by EM to standardised scores."""
+def _two_peaks(x: Array, below: Array) -> tuple[Array, Array, Array]:
+    """Fit two Gaussians by EM; return −(mean log-likelihood), the upper share and the variance."""
     upper = (np.arange(QUANTILES) >= below[:, None]).astype(x.dtype)
     for _ in range(_EM_STEPS):
-        share = np.clip(upper.mean(axis=1), 1e-3, 1 - 1e-3)
+        share = (upper.sum(axis=1) + 1e-3) / (QUANTILES + 2e-3)
         moment = np.vecdot(upper, x) / QUANTILES
-        high, low = moment / share, -moment / (1 - share)
-        within = np.maximum(1 - moment * (high - low), floor)
+        high, low = moment / share, moment / (share - 1)
+        within = np.maximum(1 - moment * (high - low), _NARROWEST)
         slope = (high - low) / within
         offset = np.log(share / (1 - share)) - slope * (high + low) / 2
         log_odds = slope[:, None] * x + offset[:, None]
         upper = 0.5 + 0.5 * np.tanh(log_odds / 2)
     lower_peak = np.log(2 * np.pi * within) / 2 + (1 + low**2) / (2 * within) - np.log(1 - share)
     softplus = np.maximum(log_odds, 0) - np.log(np.maximum(upper, 1 - upper))
-    return lower_peak - softplus.mean(axis=1)
+    return lower_peak - softplus.sum(axis=1) / QUANTILES, share, within
 
 
-def _one_peak_entropies(x: Array) -> Array:
-    """Return −(mean log-likelihood) of three two-piece densities and a uniform, a row each.
+def _one_peak(x: Array) -> Array:
+    """Return −(mean log-likelihood) of each shape: Student, three two-piece ones, and uniform.
 
-    The densities are exp(−|(x − m)/s|ᵖ) for p = 1, 2, 4, with another s on each side of the
-    mode m. Given m, the best scales have a closed form in the two one-sided p-th moments.
+    The two-piece densities are exp(−|(x − m)/s|ᵖ) for p = 1, 2, 4, with another s on each side
+    of the mode m. Given m, the best scales have a closed form in the one-sided p-th moments.
     """
+    lower, median, upper = x[:, QUANTILES // 4 :: QUANTILES // 4].T
+    scale = np.maximum(upper - lower, 1e-2) * 0.8  # Student's t₂, matched to the quartiles
+    student = 1.5 * np.log(1 + ((x - median[:, None]) / scale[:, None]) ** 2).mean(axis=1)
+    shapes = [student + np.log(2 * scale)]
     modes = x[:, _MODES]
     modes[:, len(_MODES) // 2] = 0  # so that the Gaussian itself is among them
     offsets = x[:, None] - modes[..., None]
-    sides = np.maximum([offsets, -offsets], 0)
+    sides = np.abs(offsets) + np.array([[[[1]]], [[[-1]]]], x.dtype) * offsets  # twice each part
     squares = sides * sides
-    entropies = []
     pairs = {1: (sides, np.ones(QUANTILES, x.dtype)), 2: (sides, sides), 4: (squares, squares)}
     for p, pair in pairs.items():
         width = ((np.vecdot(*pair) / QUANTILES) ** (1 / (p + 1))).sum(axis=0).min(axis=1)
-        constant = lgamma(1 + 1 / p) + (1 + log(p)) / p
-        entropies.append(constant + (1 + 1 / p) * np.log(width + 1e-30))
-    return np.array([*entropies, np.log(x[:, -1] - x[:, 0] + 1e-30)])
+        constant = lgamma(1 + 1 / p) + (1 + log(p)) / p - log(2)
+        shapes.append(constant + (1 + 1 / p) * np.log(width + 1e-30))
+    return np.array([*shapes, np.log(x[:, -1] - x[:, 0] + 1e-30)])

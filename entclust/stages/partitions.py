@@ -54,8 +54,8 @@ def propose(views: list[View], k: int, rng: np.random.Generator) -> list[Partiti
     # bound the best one passes this price with probability under 5%.
     price = float(np.log(5 * sum(len(view.directions.scores) for view in views)))
     if k == 2:
-        return [part for view in views for part in _cuts(view, price)]
-    return [part for view in views for part in _mixtures(view, k, price, rng)]
+        return [part for view in views for part in _cuts(view, price + view.toll)]
+    return [part for view in views for part in _mixtures(view, k, price + view.toll, rng)]
 
 
 def count_clusters(views: list[View], most: int, rng: np.random.Generator) -> list[Partition]:
@@ -81,7 +81,8 @@ def rank(partitions: list[Partition], columns: Columns) -> list[Partition]:
     merit = contrast + _BREADTH_WEIGHT * (k - 1) * np.log1p(breadth)
     real = np.array([part.gaps.sum() > 0 for part in partitions])
     best, *others = np.lexsort([-merit, ~real])
-    return [partitions[i] for i in [best, *(i for i in others if real[i] or breadth[i] > 2)]]
+    worthy = real | ((breadth > 2) & (contrast > 0))
+    return [partitions[i] for i in [best, *(i for i in others if worthy[i])]]
 
 
 def _cuts(view: View, price: float) -> Iterator[Partition]:
@@ -90,45 +91,60 @@ def _cuts(view: View, price: float) -> Iterator[Partition]:
     upper = found.scores > found.gap.cut[:, None]
     memberships = np.stack([~upper, upper], axis=1).astype(np.float32)
     for i, membership in enumerate(memberships):
-        gaps, contrast = found.gap.evidence[i : i + 1] - price, float(found.gap.contrast[i])
+        gaps, contrast = (
+            found.gap.evidence[i : i + 1] - price,
+            float(found.gap.contrast[i] - view.toll),
+        )
         yield Partition(view.columns, membership, gaps, contrast, bool(found.dense[i]))
 
 
 def _mixtures(view: View, k: int, price: float, rng: np.random.Generator) -> Iterator[Partition]:
     """Fit a mixture in each subspace, and test the lines between its neighbouring clusters."""
-    subspaces = list(_subspaces(view, k, price, rng))
-    memberships = [_cluster(scores, k, rng) for scores, _ in subspaces]
-    lines = [
-        line
-        for (scores, _), membership in zip(subspaces, memberships, strict=True)
-        for line in _lines_between_neighbours(scores, membership)
-    ]
-    grain = np.repeat([grain for _, grain in subspaces], k - 1)
-    gap = gap_test(np.array([*map(quantiles, lines)]), np.array([*map(len, lines)]), grain)
-    for i, ((scores, _), membership) in enumerate(zip(subspaces, memberships, strict=True)):
+    if not (subspaces := list(_subspaces(view, k, price, rng))):
+        return
+    memberships = [_cluster(scores, k, rng) for _, scores in subspaces]
+    lines, grains = [], []
+    for (columns, scores), membership in zip(subspaces, memberships, strict=True):
+        roughness = _roughness(columns, scores)
+        for axis, rows in _neighbours(scores, membership):
+            lines.append(axis @ scores[:, rows] if rows.any() else np.zeros(1))
+            grains.append(((roughness @ axis) ** 2).max(initial=0))
+    gap = gap_test(
+        np.array([*map(quantiles, lines)]), np.array([*map(len, lines)]), np.array(grains)
+    )
+    for i, ((columns, scores), membership) in enumerate(zip(subspaces, memberships, strict=True)):
         links = slice(i * (k - 1), (i + 1) * (k - 1))
-        fitted = len(scores) - 1  # a line's angles were fitted to its rows: a nat for each
+        fitted = (len(scores) - 1) / 2  # a line's angles were fitted to its rows
         gaps, contrast = gap.evidence[links] - price - fitted, float(gap.contrast[links].sum())
-        yield Partition(view.columns, membership.astype(np.float32), gaps, contrast, i == 0)
+        yield Partition(
+            view.columns, membership.astype(np.float32), gaps, contrast, columns is view.columns
+        )
 
 
 def _subspaces(
     view: View, k: int, price: float, rng: np.random.Generator
-) -> Iterator[tuple[Array, float]]:
-    """Yield k − 1 principal scores and their grain: of all columns, the loudest, the gapped."""
+) -> Iterator[tuple[Columns, Array]]:
+    """Yield sets of columns with their k − 1 principal scores: all, the loudest, the gapped."""
     columns, found = view.columns, view.directions
-    grains = columns.grain * columns.weights**2
-    yield view.components[: k - 1], float(grains.mean())
+    subsets = []
+    if len(view.components):
+        yield columns, view.components[: k - 1]
+        subsets += [largest(columns.sd, size * k) for size in (12, 50)]
     used = (found.loadings != 0) & ~found.dense[:, None]
     gapped = np.flatnonzero(used[found.gap.evidence > price].any(axis=0))
-    subsets = [largest(columns.sd, size * k) for size in (12, 50)]
     subsets += [gapped, np.flatnonzero(used[largest(found.gap.contrast, 2 * k)].any(axis=0))]
     for subset in {np.sort(subset).tobytes(): subset for subset in subsets}.values():
         if 0 < len(subset) < len(columns.Z):
-            scores, variances = principal_components(
-                columns.Z[subset], k - 1, rng, columns.weights[subset]
-            )
-            yield scores * np.sqrt(variances[:, None]), float(grains[subset].mean())
+            some = columns.take(subset)
+            scores, variances = principal_components(some.Z, k - 1, rng, some.weights)
+            yield some, scores * np.sqrt(variances[:, None])
+
+
+def _roughness(columns: Columns, scores: Array) -> Array:
+    """Return each tied column's loadings on principal scores, times the root of its grain."""
+    tied = np.flatnonzero(columns.grain)
+    loadings = columns.Z[tied] @ scores.T / (np.vecdot(scores, scores) + 1e-30)
+    return loadings * (columns.weights**2 * np.sqrt(columns.grain))[tied, None]
 
 
 def _cluster(scores: Array, k: int, rng: np.random.Generator) -> Array:
@@ -139,16 +155,15 @@ def _cluster(scores: Array, k: int, rng: np.random.Generator) -> Array:
     for new, (a, b) in enumerate(ward(points.T)[: count - k, :2].astype(int).tolist(), count):
         groups[new] = groups.pop(a) + groups.pop(b)
     means = np.array([points[:, rows].mean(axis=1) for rows in groups.values()])
-    return fit_mixture(scores, np.eye(k)[:, cdist(means, scores.T).argmin(axis=0)], 8)[0]
+    return fit_mixture(scores, np.eye(k)[:, cdist(means, scores.T).argmin(axis=0)], 5)[0]
 
 
-def _lines_between_neighbours(scores: Array, membership: Array) -> Iterator[Array]:
-    """Project the rows of two clusters on their line, for each edge of the shortest tree."""
+def _neighbours(scores: Array, membership: Array) -> Iterator[tuple[Array, Array]]:
+    """Yield the axis and the rows of each pair of clusters in the shortest tree over the means."""
     labels, means = membership.argmax(axis=0), cluster_means(scores, membership)[0]
     distances, joined = cdist(means, means), np.arange(len(means)) == 0
     while not joined.all():  # Prim's algorithm
-        crossing = np.where(np.outer(joined, ~joined), distances, np.inf)
+        crossing = np.where(joined[:, None] & ~joined, distances, np.inf)
         a, b = divmod(int(crossing.argmin()), len(means))
         joined[b] = True
-        pair = scores[:, (labels == a) | (labels == b)]
-        yield (means[a] - means[b]) @ pair / (distances[a, b] or 1) if pair.size else np.zeros(1)
+        yield (means[a] - means[b]) / (distances[a, b] or 1), (labels == a) | (labels == b)

@@ -12,12 +12,12 @@ from entclust.losses import X1
 from entclust.penalty import SparseBall, norm
 from entclust.proximal import Descent, descend
 from entclust.stages.columns import Columns
-from entclust.stages.components import principal_components
+from entclust.stages.components import is_tall, principal_components
 from entclust.stages.mixture import cluster_means, fit_mixture, softmax
 from entclust.stages.table import Table, read
 
 _FENCE = 5.0  # within-cluster deviations beyond the outermost cluster mean
-_MOST_FACTORS = 8
+_FACTORS = 8  # sought within clusters; in a tall table, all
 _TOLERANCE = 1e-2  # of the descent: far inside the sampling error of a direction
 
 
@@ -84,20 +84,18 @@ def whiten(columns: Columns, membership: Array, rng: np.random.Generator) -> Whi
     """Model the noise within clusters as independent, plus the factors that stand out of it."""
     m, n = columns.Z.shape
     residuals = columns.Z - cluster_means(columns.Z, membership)[0].T @ membership
-    deviations = np.sqrt(
-        np.vecdot(residuals, residuals) / n + columns.grain + 1e-4, dtype=np.float32
-    )
+    variances = np.vecdot(residuals, residuals) / n
+    deviations = np.sqrt(variances + columns.grain + 1e-4, dtype=np.float32)
     residuals /= deviations[:, None]
-    scores, variances = principal_components(residuals, _MOST_FACTORS, rng, steps=2)
+    scores, spikes = principal_components(residuals, m if is_tall(m, n) else _FACTORS, rng, steps=2)
     # A factor must pass the Marchenko-Pastur edge of the variance that the earlier ones leave.
-    order = np.arange(min(len(variances), m - 1))
-    left = np.maximum(
-        (m - np.r_[0, np.cumsum(variances)][:m]) / np.arange(m, 0, -1)[: len(variances) + 1], 0.05
-    )
-    stands_out = variances[order] > 1.1 * left[order] * (1 + np.sqrt((m - order) / n)) ** 2
-    count = int(np.flatnonzero(stands_out).max(initial=-1)) + 1
-    axes = scores[:count] @ residuals.T / (n * np.sqrt(variances[:count, None]))
-    damping = 1 - np.sqrt(np.minimum(left[count] / variances[:count], 1))
+    remaining = np.arange(m, 0, -1)[: len(spikes) + 1]
+    left = (m - np.r_[0, np.cumsum(spikes)][:m]) / remaining
+    left = np.maximum(left, min(m / n, 0.2))
+    edges = 1.1 * left * (1 + np.sqrt(remaining / n)) ** 2
+    count = int(np.flatnonzero(spikes[: len(left) - 1] > edges[:-1]).max(initial=-1)) + 1
+    axes = scores[:count] @ residuals.T / (n * np.sqrt(spikes[:count, None]))
+    damping = 1 - np.sqrt(np.minimum(left[count] / spikes[:count], 1))
     return Whitener(deviations * np.sqrt(left[count]), axes, damping)
 
 

@@ -15,7 +15,6 @@ from entclust.stages.table import Table
 
 MOST_SPLITS, MOST_AUTO_CLUSTERS = 5, 12
 _MOST_ATTEMPTS = 7  # partitions that differ can still end as the same rule
-_SAME = 0.5  # the adjusted Rand index above which two clusterings are one answer
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +100,7 @@ def finish(
             break
     run = descend_on_entropy(white, membership, n_features is None, max_iter)
     directions = whitener.pull_back(run.coef)
-    used = directions.any(axis=1) | (n_features is not None) | (not directions.any())
+    used = np.flatnonzero(directions.any(axis=1) | (n_features is not None or not directions.any()))
     kept = kept.take(used)
     rule = calibrate(kept, directions[used], membership, real_share)
     labels = rule.logits(X).argmax(axis=0)
@@ -120,7 +119,9 @@ def _undivided(n: int, evidence: float) -> Split:
 
 
 def _is_new(labels: Array, others: list[Array]) -> bool:
-    return all(_adjusted_rand(labels, other) < _SAME for other in others)
+    """Say whether the labels differ from all others by about a whole cluster, or more."""
+    same = 1 - 1 / np.clip(labels.max() + 1, 2, 4)
+    return all(_adjusted_rand(labels, other) < same for other in others)
 
 
 def _adjusted_rand(first: Array, second: Array) -> float:

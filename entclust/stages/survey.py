@@ -1,47 +1,65 @@
-"""Search the columns for directions, as they are and again without their leading factors."""
+"""Search the columns for directions: as they are, without their factors, and sphered."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from entclust._checks import Array
-from entclust.stages.columns import Columns
-from entclust.stages.components import principal_components
+from entclust.stages.columns import MIXED_UNITS, Columns, spread, weigh
+from entclust.stages.components import is_tall, principal_components
 from entclust.stages.directions import (
     Directions,
+    distinct,
+    flattest_axes,
     loud_starts,
     measure,
     paired_starts,
     sharpen,
-    single_columns,
 )
 
 _COMPONENTS = 12
 _DROP = 1.3  # the ratio of successive variances that marks the end of a set of factors
-_CLEAR_GAP = 10.0  # nats; with less, the costly search over pairs is worth running
+_CLEAR_GAP = 10.0  # nats; with less, the costlier searches are worth running
 
 
 @dataclass(frozen=True)
 class View:
-    """One version of the columns, its principal scores (not normalised), and its directions."""
+    """One version of the columns, its leading scores (not normalised), and its directions.
+
+    The `toll` is the evidence that fitting those directions to the rows could have made up.
+    """
 
     columns: Columns
     components: Array
     directions: Directions
+    toll: float = 0.0
 
 
 def survey(columns: Columns, n_clusters: int, rng: np.random.Generator) -> list[View]:
-    """Return the plain view, and one for each likely number of factors.
+    """Return the plain view, one for each likely number of factors, and others if those fail.
 
     Factors have variance but no gap, and can drown the direction that has one.
     """
+    d, n = columns.Z.shape
     count = max(_COMPONENTS, n_clusters + 4)
     scores, variances = principal_components(columns.Z, count, rng, columns.weights)
+    components = scores * np.sqrt(variances[:, None])
+    factors = factor_counts(variances[: min(d, n) // 2 + 1])
     views = []
-    for removed in [0, *factor_counts(variances[: min(columns.Z.shape) // 2 + 1])]:
+    for removed in [0, *factors]:
         cleaned = without_factors(columns, scores[:removed]) if removed else columns
-        components = scores[removed:] * np.sqrt(variances[removed:, None])
-        views.append(View(cleaned, components, _search(cleaned, components[:2], n_clusters, views)))
+        found = _search(cleaned, scores[removed : removed + 2], n_clusters)
+        views.append(View(cleaned, components[removed:], found))
+    if not _any_clear(views) and _informative(columns) and _is_uneven(columns):
+        groups = paired_starts(columns, n_clusters, by_variance=True)
+        views.append(
+            View(columns, scores[:0], measure(columns, groups[:0], sharpen(columns, groups)))
+        )
+    if d > 1 and is_tall(d, n) and (d <= _COMPONENTS or not _any_clear(views)):
+        views.append(_rotated(sphered(columns), np.eye(d, dtype=np.float32)))
+    elif (last := max(factors, default=0)) > 1 and not _any_clear(views):
+        basis = scores[:last] @ columns.Z.T * columns.weights**2 / variances[:last, None] / n
+        views.append(_rotated(columns, basis))
     return views
 
 
@@ -59,19 +77,47 @@ def without_factors(columns: Columns, factors: Array) -> Columns:
     Z = np.dot(loadings, -factors)
     Z += columns.Z
     Z *= 1 / left[:, None]
-    return replace(columns, Z=Z, sd=columns.sd * left, grain=columns.grain / left**2)
+    sd = columns.sd * left
+    return replace(columns, Z=Z, sd=sd, grain=columns.grain / left**2, weights=weigh(sd))
 
 
-def _search(columns: Columns, leading: Array, n_clusters: int, earlier: list[View]) -> Directions:
-    """Start from the loudest columns where variances mean something, and else from pairs."""
+def sphered(columns: Columns) -> Columns:
+    """Remove all correlation, leaving each column as near to its old self as possible."""
+    d, n = columns.Z.shape
+    variances, axes = np.linalg.eigh(columns.Z @ columns.Z.T / np.float32(n))
+    sphere = axes / np.sqrt(np.maximum(variances, 1e-3)) @ axes.T
+    grain, weights = sphere**2 @ columns.grain, np.ones(d, np.float32)
+    return replace(columns, Z=sphere @ columns.Z, grain=grain, weights=weights)
+
+
+def _informative(columns: Columns) -> bool:
+    """Say whether variances hint at signal. Equal noise has a `spread` of 0.95/√n."""
+    return bool(0.2 / columns.Z.shape[1] ** 0.5 < spread(columns.sd) < MIXED_UNITS)
+
+
+def _is_uneven(columns: Columns) -> bool:
+    """Say whether noise fills the places of the loudest columns: it is unequal, or in groups."""
+    sd, n = np.sort(columns.sd), columns.Z.shape[1]
+    return bool(np.log(sd[len(sd) * 19 // 20] / sd[len(sd) // 2]) > 1.6 / n**0.5)  # equal: 1.16
+
+
+def _any_clear(views: list[View]) -> bool:
+    return any(view.directions.gap.evidence.max() > _CLEAR_GAP for view in views)
+
+
+def _search(columns: Columns, leading: Array, n_clusters: int) -> Directions:
+    """Start from the leading components; and from the loud columns, or failing that from pairs."""
     dense = leading @ columns.Z.T * columns.weights**2
-    # Equal noise leaves the sds an interquartile range of 0.95/√n; standardising leaves none.
-    spread = columns.spread * columns.Z.shape[1] ** 0.5
-    informative = spread > 0.2 and columns.spread < 1
-    starts = loud_starts(columns) if informative else paired_starts(columns, n_clusters)
-    sparse = sharpen(columns, np.vstack([dense, starts]))
-    found = measure(columns, dense, sparse, single_columns(columns))
-    if informative and spread > 1.3 and not earlier and found.gap.evidence.max() < _CLEAR_GAP:
-        sparse = np.vstack([sparse, sharpen(columns, paired_starts(columns, n_clusters))])
-        found = measure(columns, dense, sparse, single_columns(columns))
-    return found
+    starts = loud_starts(columns) if _informative(columns) else paired_starts(columns, n_clusters)
+    return measure(columns, dense, sharpen(columns, np.vstack([dense, starts])))
+
+
+def _rotated(columns: Columns, basis: Array) -> View:
+    """Search among the rotations of some uncorrelated scores, ``basis @ Z``.
+
+    A gap may lie along a thin direction of a tall table, or along a blend of components.
+    """
+    dense = flattest_axes(basis @ columns.Z) @ basis
+    found = measure(columns, dense, dense[:0])
+    best_first = found.scores[np.argsort(-found.gap.contrast)]
+    return View(columns, best_first[distinct(best_first, 0.8)], found, toll=len(basis))

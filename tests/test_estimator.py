@@ -1,0 +1,192 @@
+"""The estimator's interface."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse
+from scipy.special import expit, softmax
+from sklearn.base import clone
+from sklearn.datasets import make_blobs
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+from threadpoolctl import threadpool_limits
+
+import entclust as ec
+from entclust import EntropyClustering
+
+X, y, a = ec.make_sparse_mixture(200, 500, 8, 3.0, spread=2, random_state=0)
+X.flags.writeable = False
+NAMES = [f"gene {j}" for j in range(500)]
+quiet = pytest.mark.filterwarnings(
+    "ignore::entclust.NoStructureWarning", "ignore::sklearn.exceptions.ConvergenceWarning"
+)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return EntropyClustering().fit(X)
+
+
+@quiet
+@parametrize_with_checks([EntropyClustering()])
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("k", [2, 4])
+def test_coefficients_are_in_the_users_units(k):
+    data, _ = make_blobs(300, 20, centers=k, random_state=0)
+    data = data * np.geomspace(0.01, 100, 20) + 1000
+    model = EntropyClustering(k).fit(data)
+    scores = data @ model.coef_.T + model.intercept_
+    np.testing.assert_allclose(model.transform(data), scores, atol=1e-6)
+    probabilities = expit(np.c_[-scores, scores]) if k == 2 else softmax(scores, axis=1)
+    np.testing.assert_allclose(model.predict_proba(data), probabilities, atol=1e-6)
+    np.testing.assert_array_equal(model.get_support(), model.coef_.any(axis=0))
+
+
+@quiet
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(
+    seed=st.integers(0, 10**6),
+    n=st.sampled_from([2, 3, 5, 12, 40, 120]),
+    d=st.sampled_from([1, 2, 7, 60]),
+    k=st.sampled_from([1, 2, 3, 5, "auto"]),
+    kind=st.sampled_from(["normal", "cauchy", "counts", "copies", "two rows"]),
+)
+def test_any_small_table_gives_a_consistent_model(seed, n, d, k, kind):
+    rng = np.random.default_rng(seed)
+    n = max(n, 2 if k == "auto" else k)
+    data = {
+        "normal": rng.normal(size=(n, d)),
+        "cauchy": rng.standard_cauchy((n, d)),
+        "counts": rng.poisson(3, (n, d)) + np.arange(n)[:, None] % 2 * 50,
+        "copies": np.tile(rng.normal(size=(n, 1)), d),
+        "two rows": rng.normal(size=(2, d))[np.arange(n) % 2],
+    }[kind]
+    with np.errstate(all="raise", under="ignore"):
+        model = EntropyClustering(k).fit(data)
+    np.testing.assert_array_equal(model.labels_, model.predict(data))
+    assert np.all(np.diff(np.bincount(model.labels_)) <= 0)
+    np.testing.assert_allclose(model.predict_proba(data).sum(axis=1), 1)
+    assert np.isfinite([model.evidence_, *model.coef_.flat]).all()
+    assert list(model.summary().index) == list(model.selected_features_)
+    if kind == "normal" and k != "auto":
+        assert len(set(model.labels_)) == k
+    if kind == "two rows" and k == 2:
+        assert ec.clustering_error(np.arange(n) % 2, model.labels_) == 0
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        np.float32,
+        np.asfortranarray,
+        np.ndarray.tolist,
+        lambda X: np.rint(X * 1000).astype(np.int16),
+        sparse.csr_array,
+        sparse.coo_matrix,
+        lambda X: pd.DataFrame(X, columns=NAMES),
+        lambda X: pl.DataFrame(X, schema=NAMES),
+    ],
+)
+def test_storage_does_not_matter(model, convert):
+    other = EntropyClustering().fit(convert(X))
+    np.testing.assert_array_equal(other.labels_, model.labels_)
+    np.testing.assert_array_equal(other.predict(convert(X)), model.labels_)
+    np.testing.assert_array_equal(other.get_support(), a != 0)
+
+
+def test_memory_mapped_input(model, tmp_path):
+    np.save(tmp_path / "X.npy", X)
+    labels = EntropyClustering().fit_predict(np.load(tmp_path / "X.npy", mmap_mode="r"))
+    np.testing.assert_array_equal(labels, model.labels_)
+
+
+def test_fits_repeat_whatever_the_threads_and_leave_parameters_alone(model):
+    for threads in (1, 2):
+        with threadpool_limits(threads):
+            again = clone(model).fit(X)
+        np.testing.assert_array_equal(again.labels_, model.labels_)
+        np.testing.assert_allclose(again.coef_, model.coef_, rtol=1e-3)
+    assert again.get_params() == EntropyClustering().get_params()
+
+
+def test_one_row_at_a_time_and_after_pickling(model):
+    restored = pickle.loads(pickle.dumps(model))
+    assert [restored.predict(row[None])[0] for row in X] == list(model.labels_)
+
+
+def test_in_a_pipeline():
+    frame = pd.DataFrame(X, columns=NAMES)
+    pipeline = make_pipeline(StandardScaler(), EntropyClustering()).set_output(transform="pandas")
+    assert ec.clustering_error(y, pipeline.fit_predict(frame)) < 0.02
+    assert pipeline.transform(frame).shape == (200, 1)
+    assert set(pipeline[-1].selected_features_) == set(frame.columns[a != 0])
+
+
+@pytest.mark.parametrize("names", [NAMES, list(range(500))])
+def test_reordered_columns_are_refused(names):
+    frame = pd.DataFrame(X, columns=names)
+    with pytest.raises(ValueError, match="order"):
+        EntropyClustering().fit(frame).predict(frame[names[::-1]])
+
+
+def test_summary_is_strongest_first_with_plain_means():
+    frame = pd.DataFrame(X + 7, columns=NAMES)
+    model = EntropyClustering().fit(frame)
+    summary, means = model.summary(), frame.groupby(model.labels_).mean()
+    np.testing.assert_allclose(summary[["mean 0", "mean 1"]].T, means[summary.index])
+    np.testing.assert_array_equal(summary["weight"] > 0, summary["highest"] == 1)
+    sizes = pd.Series(abs(a), NAMES)[summary.index].to_numpy()
+    assert sizes[:3].min() > sizes[-3:].max()
+
+
+@pytest.mark.parametrize("count", [1, 3, 20, 500])
+def test_n_features_is_exact(count):
+    support = EntropyClustering(n_features=count).fit(X).get_support()
+    assert support.sum() == count
+    assert (support & (a != 0)).sum() == min(count, 8)
+
+
+def test_the_iteration_limit_warns_and_keeps_the_best_point():
+    data, truth = make_blobs(300, 30, centers=6, cluster_std=5, random_state=0)
+    with pytest.warns(ConvergenceWarning, match="max_iter"):
+        model = EntropyClustering(6, max_iter=1).fit(data)
+    assert (model.converged_, model.n_iter_) == (False, 1)
+    assert ec.clustering_error(truth, model.labels_) < 0.05
+
+
+@pytest.mark.parametrize(
+    ("parameters", "data", "message"),
+    [
+        ({"n_clusters": 5}, X[:4], "too few rows"),
+        ({}, np.full((30, 4), 0.1), "constant"),
+        ({}, sparse.csr_array((30, 4)), "constant"),
+        ({}, np.c_[np.arange(30), np.ones(30)], "row number"),
+        ({"n_clusters": 0}, X, "n_clusters"),
+        ({"n_clusters": "many"}, X, "n_clusters"),
+        ({"n_features": 0}, X, "n_features"),
+        ({"n_features": 501}, X, "n_features"),
+        ({"max_iter": 0.5}, X, "max_iter"),
+    ],
+)
+def test_a_failed_fit_names_the_cause_and_keeps_the_old_one(model, parameters, data, message):
+    fitted = pickle.loads(pickle.dumps(model)).set_params(**parameters)
+    with pytest.raises(ValueError, match=message):
+        fitted.fit(data)
+    np.testing.assert_array_equal(fitted.predict(X), model.labels_)
+
+
+def test_adopt_needs_a_fit_and_a_valid_index(model):
+    with pytest.raises(NotFittedError):
+        EntropyClustering().adopt(0)
+    with pytest.raises(ValueError, match="index"):
+        model.adopt(5)
