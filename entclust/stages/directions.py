@@ -61,7 +61,7 @@ def _project(Z: Array, loadings: Array) -> tuple[Array, Array]:
     return loadings * scale, scores * scale
 
 
-def loud_starts(columns: Columns) -> Array:
+def loud_starts(columns: Columns, n_clusters: int) -> Array:
     """Return starts among the columns of largest variance: leading eigenvectors, and groups."""
     top = largest(columns.sd, _LOUD_SIZES[-1])
     Z, places = columns.Z[top], np.arange(len(top), dtype=np.float32)
@@ -70,7 +70,8 @@ def loud_starts(columns: Columns) -> Array:
     for _ in range(_POWER_STEPS):  # for all sizes at once
         vectors = weights * (vectors @ Z @ Z.T)
         vectors /= np.sqrt(np.vecdot(vectors, vectors))[:, None] + 1e-30
-    return _scatter(np.vstack([vectors, _correlated_groups(Z, 16, 10)]), top, len(columns.Z))
+    groups = _correlated_groups(Z, 12 + 2 * n_clusters, 8 + n_clusters)
+    return _scatter(np.vstack([vectors, groups]), top, len(columns.Z))
 
 
 def paired_starts(columns: Columns, n_clusters: int, by_variance: bool = False) -> Array:

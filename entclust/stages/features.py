@@ -19,6 +19,7 @@ def association(columns: Columns, membership: Array) -> tuple[Array, float]:
     between clusters; on noise it is χ²(K − 1). `membership` has shape (..., K, n).
     """
     (d, n), k = columns.Z.shape, membership.shape[-2]
+    membership = membership.astype(np.float32, copy=False)  # or Z would be upcast
     sums = (membership.reshape(-1, n) @ columns.Z.T).reshape(*membership.shape[:-1], d)
     per_row = 1 / (n * membership.sum(axis=-1)[..., None, :] + 1e-3)
     between = (per_row @ (sums * sums))[..., 0, :]

@@ -72,11 +72,14 @@ def gap_test(ordered: Array, n: Array | int, grain: Array) -> Gap:
     below = _best_cut(x)
     two_peaks, share, within = _two_peaks(x, below)
     gains = _one_peak(x) - two_peaks - np.log1p(grain / variance / within) / 2 - _MISFIT
-    # Once the labels are certain a wider gap adds nothing, and a few outliers are no cluster.
-    gains = np.minimum(gains, _coin_entropy(share) - _coin_entropy(few(n) / n))
-    ratios, sets = np.maximum(n - 4, 0) * gains, np.arange(len(x))  # 4 fitted parameters
+    # A few outliers are no cluster; and for ranking, a wider gap adds nothing to certain labels.
+    ceiling = _coin_entropy(share) - _coin_entropy(few(n) / n)
+    times_few = np.minimum(share, 1 - share) * n / np.maximum(few(n), 1)
+    evidence = np.minimum(gains.min(axis=0), ceiling * np.maximum(times_few, 1))
+    contrast = np.minimum(gains[:_PEAKED].min(axis=0), ceiling)
+    rows, sets = np.maximum(n - 4, 0), np.arange(len(x))  # 4 parameters were fitted
     cut = (ordered[sets, below - 1] + ordered[sets, below]) / 2
-    return Gap(ratios.min(axis=0), ratios[:_PEAKED].min(axis=0), cut)
+    return Gap(rows * evidence, rows * contrast, cut)
 
 
 def _coin_entropy(p: Array) -> Array:

@@ -126,13 +126,13 @@ def _subspaces(
 ) -> Iterator[tuple[Columns, Array]]:
     """Yield sets of columns with their k − 1 principal scores: all, the loudest, the gapped."""
     columns, found = view.columns, view.directions
-    subsets = []
     if len(view.components):
         yield columns, view.components[: k - 1]
-        subsets += [largest(columns.sd, size * k) for size in (12, 50)]
     used = (found.loadings != 0) & ~found.dense[:, None]
-    gapped = np.flatnonzero(used[found.gap.evidence > price].any(axis=0))
-    subsets += [gapped, np.flatnonzero(used[largest(found.gap.contrast, 2 * k)].any(axis=0))]
+    picks = found.gap.evidence > price, largest(found.gap.contrast, 2 * k)
+    subsets = [np.flatnonzero(used[pick].any(axis=0)) for pick in picks]
+    if len(view.components) and not view.toll:  # the other views repeat the plain columns
+        subsets += [largest(columns.sd, size * k) for size in (12, 50)]
     for subset in {np.sort(subset).tobytes(): subset for subset in subsets}.values():
         if 0 < len(subset) < len(columns.Z):
             some = columns.take(subset)

@@ -18,7 +18,7 @@ from entclust.stages.table import Table, read
 
 _FENCE = 5.0  # within-cluster deviations beyond the outermost cluster mean
 _FACTORS = 8  # sought within clusters; in a tall table, all
-_TOLERANCE = 1e-2  # of the descent: far inside the sampling error of a direction
+_TOLERANCE = 0.3  # of the descent, times 1/√n: inside the sampling error of a direction
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +120,8 @@ def descend_on_entropy(white: Array, membership: Array, sparse: bool, max_iter: 
     criterion = softmax_entropy(-scale * np.vecdot(means, means) / 2)
     X, start = white.T - centre, scale * means.T
     lam = norm(criterion(X @ start)[1]) / 2 if sparse else 0.0
-    return descend(X, criterion, SparseBall(lam, norm(start) or 1.0), start, _TOLERANCE, max_iter)
+    penalty = SparseBall(lam, norm(start) or 1.0)
+    return descend(X, criterion, penalty, start, _TOLERANCE / len(X) ** 0.5, max_iter)
 
 
 def calibrate(columns: Columns, directions: Array, membership: Array, real_share: float) -> Rule:

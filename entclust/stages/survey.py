@@ -108,7 +108,7 @@ def _any_clear(views: list[View]) -> bool:
 def _search(columns: Columns, leading: Array, n_clusters: int) -> Directions:
     """Start from the leading components; and from the loud columns, or failing that from pairs."""
     dense = leading @ columns.Z.T * columns.weights**2
-    starts = loud_starts(columns) if _informative(columns) else paired_starts(columns, n_clusters)
+    starts = (loud_starts if _informative(columns) else paired_starts)(columns, n_clusters)
     return measure(columns, dense, sharpen(columns, np.vstack([dense, starts])))
 
 
