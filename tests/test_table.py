@@ -47,6 +47,7 @@ def test_decimals_are_numbers(frame):
         (["1", "2", "3", "4", "5"], r"numbers as text.*'1'.*astype\(float\)"),
         (["1", "2,5", "3,5", "4", "5"], r"numbers as text.*'2,5'.*decimal=','"),
         (["1\xa0200"] * 5, r"numbers as text.*thousands="),
+        (["−1.5", "(2)", "3-", "4%", "5"], r"numbers as text.*'−1.5'.*save them plainly"),
         (["1", "2", "n.d.", "4", "5"], r"text 'n.d.' among its numbers.*na_values"),
         ([date(2020, 1, day) for day in range(1, 6)], r"not numeric.*2020.*Drop it"),
         (np.arange(5).astype("datetime64[ns]"), r"not numeric.*1970.*Drop it"),

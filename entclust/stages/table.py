@@ -115,10 +115,10 @@ def _refuse_column(name: object, values: list[object]) -> None:
         return
     if not words:
         cause = f"holds numbers as text, such as {texts[0]!r}. Convert it, as with astype(float)"
-    elif all(_is_number(re.sub(r"[,'\s]", "", str(word))) for word in words):
+    elif all(_is_number(re.sub(r"[,'\s−()%]|-$", "", str(word))) for word in words):
         cause = (
             f"holds numbers as text, such as {words[0]!r}. Say how they are written when reading "
-            "the file, as with read_csv(..., decimal=',') or thousands=','"
+            "the file, as with read_csv(..., decimal=',') or thousands=',', or save them plainly"
         )
     elif len(words) < len(values) / 2:
         cause = (
