@@ -1,0 +1,164 @@
+"""Compare entclust with other methods on the same samples: error, support F1 and CPU time.
+
+Finished replicates are kept in the cache, so a stopped run resumes, and after a change to
+entclust only entclust is run again. Delete the cache to time everything afresh.
+"""
+
+import argparse
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+import entclust as ec
+from benchmarks import measure
+from benchmarks.measure import Row, count, score, timed
+from benchmarks.methods import QUICK, Answer, Method
+from benchmarks.programs import Program, slow_peers
+from benchmarks.scenarios import PAPER, SCENARIOS, SMALL, RealSet, Sample, Scenario, real_sets
+from tools import ROOT
+
+Runner = Callable[[np.ndarray, int, int], tuple[Answer, float]]
+TROUBLES = ["standardised", "heavy tails", "one in eight", "factors", "dense", "faint"]
+GROUPS = ["paper", "separation", "dimension", "trouble", "real"]
+
+
+class Case(NamedTuple):
+    """A source of samples, and how many the quick and the slow methods are given."""
+
+    group: str
+    name: str
+    source: Scenario | RealSet
+    quick: int
+    slow: int
+
+
+def cases(sets: dict[str, RealSet], quick: int, slow: int) -> Iterator[Case]:
+    """List the cases. Real sets get half as many replicates, since only the seed changes."""
+    yield Case("paper", "paper", PAPER, quick, slow)
+    for separation in (1.5, 2, 2.5):
+        source = replace(SMALL, separation=separation)
+        yield Case("separation", f"{separation:.1f}", source, quick, slow)
+    for d in (100, 2000):
+        yield Case("dimension", str(d), replace(SMALL, d=d), quick, slow)
+    for name in TROUBLES:
+        yield Case("trouble", name, SCENARIOS[name], quick, 0)
+    for name, real in sets.items():
+        yield Case("real", name, real, -(-quick // 2), -(-slow // 2))
+
+
+def warm(method: Method, X: np.ndarray, k: int, seed: int) -> tuple[Answer, float]:
+    """Time a method after a call on a few columns has loaded its code and its tables."""
+    method(X[:, :100], k, seed)
+    return timed(method, X, k, seed)
+
+
+def trial(
+    rng: np.random.Generator, source: Scenario | RealSet, run: Runner, version: str
+) -> tuple[Sample, Answer, float] | None:
+    """Run a method on a fresh sample; None is a time-out. `version` only keys the cache.
+
+    The caller does the scoring: that uses entclust, whose edits would empty a peer's cache.
+    """
+    sample = source.draw(rng)
+    try:
+        answer, seconds = run(sample.X, source.k, int(rng.integers(2**31)))
+    except subprocess.TimeoutExpired:
+        return None
+    return Sample(np.empty(0), sample.y, sample.support), answer, seconds
+
+
+def attempt(
+    source: Scenario | RealSet,
+    run: Runner,
+    replicates: int,
+    *,
+    version: str | None = "",
+    seed: int = 0,
+    cache: Path | None = None,
+) -> list[Row]:
+    """Return a row for each replicate, or one that says why there is none."""
+    if version is None:
+        return [{"status": "missing"}]
+    if not replicates:
+        return [{"status": "not run"}]
+    try:
+        trials = ec.replicate(
+            trial,
+            replicates,
+            random_state=seed,
+            cache=cache,
+            source=source,
+            run=run,
+            version=version,
+        )
+    except Exception as error:  # one method's failure must not cost the others their run
+        print(f"{type(error).__name__}: {error}", file=sys.stderr)
+        return [{"status": "failed"}]
+    return [{"replicate": index} | _outcome(result) for index, result in enumerate(trials)]
+
+
+def _outcome(result: tuple[Sample, Answer, float] | None) -> Row:
+    if result is None:
+        return {"status": "timed out"}
+    sample, answer, seconds = result
+    return {"status": "ok", "seconds": seconds} | score(sample, answer)
+
+
+def compare(
+    case: Case,
+    seed: int,
+    programs: dict[str, tuple[Program, str | None]],
+    options: argparse.Namespace,
+) -> Iterator[Row]:
+    """Give every method the same samples: the slow ones get the first few."""
+    run = partial(attempt, case.source, seed=seed, cache=options.cache.resolve())
+    too_large = isinstance(case.source, RealSet) and case.source.X.size > options.largest
+    plan = {name: partial(run, partial(warm, QUICK[name]), case.quick) for name in QUICK}
+    for name, (program, version) in programs.items():
+        runner = partial(program.run, timeout=options.timeout)
+        plan[name] = partial(run, runner, 0 if too_large else case.slow, version=version)
+    for name, call in plan.items():
+        rows = call() if name not in options.skip else [{"status": "not run"}]
+        print(f"{case.group} {case.name}, {name}:", *{row["status"] for row in rows}, flush=True)
+        yield from ({"group": case.group, "case": case.name, "method": name} | row for row in rows)
+
+
+def main() -> None:
+    parser = measure.command_line(__doc__, replicates=10)
+    add = parser.add_argument
+    add("--data", type=Path, help="a folder of .npz files with X and y, for the bundled sets")
+    add("--slow-replicates", type=count, default=4, help="samples a case for GemClus and sparcl")
+    add("--timeout", type=count, default=180, help="seconds for one run of GemClus or sparcl")
+    add("--largest", type=count, default=260_000, help="cells in a real set, for them to be run")
+    add("--rscript", default="Rscript", help="the Rscript that has sparcl")
+    add("--skip", nargs="+", default=[], choices=list(slow_peers("")), help="peers to leave out")
+    add("--only", nargs="+", default=GROUPS, choices=GROUPS, help="groups of cases")
+    add("--cache", type=Path, default=ROOT / ".peers_cache", help="a folder that workers share")
+    options = parser.parse_args()
+    try:
+        sets = real_sets(options.data)
+    except ValueError as error:
+        parser.error(str(error))
+    rscript = Path(shutil.which(options.rscript) or options.rscript).absolute()
+    programs = {name: (peer, peer.version()) for name, peer in slow_peers(str(rscript)).items()}
+    with measure.workers(options):
+        rows = [
+            row
+            for seed, case in enumerate(cases(sets, options.replicates, options.slow_replicates))
+            if case.group in options.only
+            for row in compare(case, seed, programs, options)
+        ]
+    versions = dict.fromkeys(version for _, version in programs.values() if version)
+    notes = [*versions, f"time-out {options.timeout} s"]
+    measure.save(rows, "peers", options.results, notes)
+
+
+if __name__ == "__main__":
+    main()
