@@ -8,6 +8,7 @@ from entclust.penalty import SparseBall, norm, soft_threshold
 from entclust.working_set import Design, largest
 
 _SIZES = np.array([1, 4, 12, 32, 96])  # the sparsity is unknown, so several are tried
+_LENIENCE = 0.6  # of λ: a rough direction pulls true columns less than the final one will
 _POWER_STEPS = 4  # squarings of the Gram matrix
 
 
@@ -16,9 +17,9 @@ def spectral_start(design: Design, loss: Loss, penalty: SparseBall) -> Array:
 
     Near 0, ρ(t) ≈ log 2 − t²/8, so the problem begins as sparse PCA, and column j has mean
     square 1 + aⱼ². Each eigenvector is thinned by a few infinitely long proximal steps on the
-    entropy, and the one with the lowest objective is kept.
+    entropy, at a milder penalty, and the one with the lowest objective is kept.
     """
-    top = largest(design.norms, _SIZES[-1])
+    top, lam = largest(design.norms, _SIZES[-1]), _LENIENCE * penalty.lam
     columns = np.asarray(design.X[:, top], dtype=float)
     unit = design.norms[top[0]] or 1.0
     gram = columns.T @ columns / unit / unit
@@ -29,10 +30,10 @@ def spectral_start(design: Design, loss: Loss, penalty: SparseBall) -> Array:
     for _ in range(2):
         pulls = columns.T @ entropy_with_slope(columns @ candidates)[1] / -design.n
         for candidate, pull in zip(candidates.T, pulls.T, strict=True):
-            thinned = soft_threshold(pull, penalty.lam)
+            thinned = soft_threshold(pull, lam)
             if norm(thinned):
                 candidate[:] = penalty.radius * (thinned / norm(thinned))
-    objectives = loss(columns @ candidates).mean(axis=0) + penalty.lam * abs(candidates).sum(axis=0)
+    objectives = loss(columns @ candidates).mean(axis=0) + lam * abs(candidates).sum(axis=0)
     start = np.zeros(design.d)
     start[top] = candidates[:, objectives.argmin()]
     return start

@@ -115,6 +115,17 @@ def test_on_weak_signal_each_result_is_stationary_for_the_other_solver(separatio
         assert np.all(np.diff(result.history) <= 1e-15)
 
 
+def test_a_weak_signal_without_penalty_needs_few_steps():
+    steps = [len(ec.solve(sample(seed, 4000, 5, 5, 0.2)[0], 0).history) for seed in range(10)]
+    assert np.median(steps) < 60
+
+
+def test_the_default_start_finds_many_weak_columns():
+    samples = [sample(seed, 800, 2000, 32, 1.5) for seed in range(8)]
+    errors = [ec.labelling_error(ec.solve(X, 0.024).coef, a) for X, _, a in samples]
+    assert np.median(errors) < 0.1
+
+
 def test_a_dccp_step_minimises_the_majoriser():
     X, start = sample(n=50, d=2, s=2)[0], np.array([0.9, 0.2])
     with pytest.warns(ConvergenceWarning):
