@@ -159,6 +159,10 @@ def test_noise_gets_labels_a_warning_and_flat_probabilities():
         assert EntropyClustering("auto").fit(X).n_clusters_ == 1
 
 
+def test_too_many_clusters_do_not_hide_the_evidence():
+    assert EntropyClustering(10).fit(planted(np.random.default_rng(0))[0]).has_structure_
+
+
 def test_copies_of_the_features_add_no_evidence():
     X, _ = planted(np.random.default_rng(0), size=1.6)
     once, often = (EntropyClustering().fit(np.c_[X, np.tile(X[:, :10], k)]) for k in (0, 8))
@@ -177,6 +181,7 @@ def test_probabilities_are_close_to_the_true_posterior(n, d, separation):
 @pytest.mark.parametrize("seed", range(10))
 def test_a_feature_map_separates_two_rings(seed):
     X, y = make_circles(400, factor=0.3 + seed / 40, noise=0.06, random_state=seed)
+    X += seed % 2 * np.array([1, 0.5])
     labels = make_pipeline(PolynomialFeatures(2), EntropyClustering()).fit_predict(X)
     assert ec.clustering_error(y, labels) <= 0.02
 

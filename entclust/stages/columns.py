@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from entclust._checks import Array
-from entclust.stages.gap import few
+from entclust.stages.gap import fences
 from entclust.stages.table import Table, read
 from entclust.working_set import largest
 
@@ -104,7 +104,7 @@ def _standardise_block(raw: Array, Z: Array, share_of_rows: float) -> Array:
     mean, sd, skewness, kurtosis = moments
     mean, sd, grain = origin + unit * mean, unit * sd, np.zeros(len(Z))
     tied = (shifted == 0).sum(axis=1, dtype=np.int16) > 1
-    coarse = tied | (kurtosis - skewness**2 < 2.2)  # 1 for two values, and 3 for a Gaussian
+    coarse = tied | (kurtosis < 2.2) | (skewness**2 > 0.3)  # as a much repeated extreme would be
     coarse[heavy] = True
     if coarse.any():
         grain[coarse] = _grain(Z[coarse], shifted[coarse])
@@ -140,10 +140,10 @@ def _scale(values: Array, out: Array) -> Array:
 
 
 def _winsorise(values: Array) -> Array:
-    """Pull in the `few` most extreme values at each end."""
-    tail = few(values.shape[1])
-    low, high = np.clip(np.sort(values)[:, [tail, -1 - tail]], -1e16, 1e16).T
-    return np.minimum(np.maximum(values, low[:, None], out=values), high[:, None], out=values)
+    """Pull each row's outliers in to its `fences`, in place."""
+    np.clip(values, -1e16, 1e16, out=values)  # so that squares fit float32
+    low, high = fences(np.sort(values))
+    return np.minimum(np.maximum(values, low, out=values), high, out=values)
 
 
 def _grain(Z: Array, shifted: Array) -> Array:

@@ -9,13 +9,13 @@ from math import lgamma, log
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import entr
+from scipy.special import betaln, entr, stdtrit
 
 from entclust._checks import Array
 
 QUANTILES = 256  # a set of scores is summarised by this many, whatever its size
 _MODES = np.array([0, 24, 64, 100, 128, 155, 191, 231, 255])
-_PEAKED = 3  # the first shapes of `_one_peak`; the others are flat-topped
+_PEAKED = 4  # the first shapes of `_one_peak`; the others are flat-topped
 _NARROWEST = 1e-3  # the least variance of a peak, as a share of the total
 _EM_STEPS = 4
 _MISFIT = 0.004  # nats a row: by so much a smooth single peak may differ from every shape here
@@ -45,12 +45,19 @@ def few(n: Array | int) -> Array:
     return np.rint(np.sqrt(n) / 3.5).astype(int)
 
 
+def fences(ordered: Array) -> tuple[Array, Array]:
+    """Return bounds for sorted rows: a quarter of the range beyond all but the `few` outermost."""
+    tail = few(ordered.shape[-1])
+    low, high = ordered[..., tail, None], ordered[..., -1 - tail, None]
+    return low - (high - low) / 4, high + (high - low) / 4
+
+
 def quantiles(scores: Array) -> Array:
     """Return evenly spaced order statistics of the last axis, with far outliers pulled in."""
     n, ordered = scores.shape[-1], np.sort(scores).astype(np.float32, copy=False)
-    low, high = ordered[..., few(n), None], ordered[..., -1 - few(n), None]
+    low, high = fences(ordered)
     picked = ordered[..., (2 * np.arange(QUANTILES) + 1) * n // (2 * QUANTILES)]
-    return np.minimum(np.maximum(picked, low - (high - low) / 3), high + (high - low) / 3)
+    return np.minimum(np.maximum(picked, low), high)
 
 
 def gap_test(ordered: Array, n: Array | int, grain: Array) -> Gap:
@@ -73,7 +80,7 @@ def gap_test(ordered: Array, n: Array | int, grain: Array) -> Gap:
     two_peaks, share, within = _two_peaks(x, below)
     gains = _one_peak(x) - two_peaks - np.log1p(grain / variance / within) / 2 - _MISFIT
     # A few outliers are no cluster; and for ranking, a wider gap adds nothing to certain labels.
-    ceiling = _coin_entropy(share) - _coin_entropy(few(n) / n)
+    ceiling = _coin_entropy(share) - _coin_entropy(1.5 * few(n) / n)
     times_few = np.minimum(share, 1 - share) * n / np.maximum(few(n), 1)
     evidence = np.minimum(gains.min(axis=0), ceiling * np.maximum(times_few, 1))
     contrast = np.minimum(gains[:_PEAKED].min(axis=0), ceiling)
@@ -114,22 +121,25 @@ def _two_peaks(x: Array, below: Array) -> tuple[Array, Array, Array]:
 
 
 def _one_peak(x: Array) -> Array:
-    """Return −(mean log-likelihood) of each shape: Student, three two-piece ones, and uniform.
+    """Return −(mean log-likelihood) of each shape: two Student, four two-piece ones, and uniform.
 
-    The two-piece densities are exp(−|(x − m)/s|ᵖ) for p = 1, 2, 4, with another s on each side
+    The two-piece densities are exp(−|(x − m)/s|ᵖ) for p = 1 to 4, with another s on each side
     of the mode m. Given m, the best scales have a closed form in the one-sided p-th moments.
     """
     lower, median, upper = x[:, QUANTILES // 4 :: QUANTILES // 4].T
-    scale = np.maximum(upper - lower, 1e-2) * 0.8  # Student's t₂, matched to the quartiles
-    student = 1.5 * np.log(1 + ((x - median[:, None]) / scale[:, None]) ** 2).mean(axis=1)
-    shapes = [student + np.log(2 * scale)]
+    shapes = []
+    for freedom in (2, 6):  # Student's t, matched to the quartiles
+        scale = np.maximum(upper - lower, 1e-2) * float(freedom**0.5 / 2 / stdtrit(freedom, 0.75))
+        tails = np.log(1 + ((x - median[:, None]) / scale[:, None]) ** 2).sum(axis=1) / QUANTILES
+        shapes.append((freedom + 1) / 2 * tails + np.log(scale) + betaln(0.5, freedom / 2))
     modes = x[:, _MODES]
     modes[:, len(_MODES) // 2] = 0  # so that the Gaussian itself is among them
     offsets = x[:, None] - modes[..., None]
     sides = np.abs(offsets) + np.array([[[[1]]], [[[-1]]]], x.dtype) * offsets  # twice each part
     squares = sides * sides
-    pairs = {1: (sides, np.ones(QUANTILES, x.dtype)), 2: (sides, sides), 4: (squares, squares)}
-    for p, pair in pairs.items():
+    factors = [np.ones(QUANTILES, x.dtype), sides, squares]
+    for p in (1, 2, 3, 4):
+        pair = factors[(p + 1) // 2], factors[p // 2]
         width = ((np.vecdot(*pair) / QUANTILES) ** (1 / (p + 1))).sum(axis=0).min(axis=1)
         constant = lgamma(1 + 1 / p) + (1 + log(p)) / p - log(2)
         shapes.append(constant + (1 + 1 / p) * np.log(width + 1e-30))

@@ -1,7 +1,7 @@
 """Turn directions into K-way partitions of the rows, and rank them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.cluster.hierarchy import ward
@@ -17,6 +17,7 @@ from entclust.stages.survey import View
 from entclust.working_set import largest
 
 _SEED_ROWS = 25  # for each cluster, in the tree that starts a mixture
+_DECISIVE = 8.0  # nats that the best of many directions in noise hardly ever reaches
 _BREADTH_WEIGHT = 8.0  # nats of contrast that e times the breadth is worth
 
 
@@ -34,6 +35,8 @@ class Partition:
         The total `Gap.contrast` between those neighbours.
     dense : bool
         Whether it came from scores on all columns.
+    inherited : float
+        The evidence of the best cut in two that it subdivides.
     """
 
     columns: Columns
@@ -41,21 +44,33 @@ class Partition:
     gaps: Array
     contrast: float
     dense: bool
+    inherited: float = -np.inf
 
     @property
     def evidence(self) -> float:
         """The total over the neighbours that have a gap, or else the nearest miss."""
-        return float(self.gaps[self.gaps > 0].sum() or self.gaps.max())
+        return max(float(self.gaps[self.gaps > 0].sum() or self.gaps.max()), self.inherited)
 
 
 def propose(views: list[View], k: int, rng: np.random.Generator) -> list[Partition]:
     """Return partitions into k clusters from every view."""
-    # On noise each evidence passes t with probability at most about exp(−t)/4, so by the union
-    # bound the best one passes this price with probability under 5%.
+    # Bonferroni's price for 5%, if on noise an evidence passes t with chance exp(−t)/4. That
+    # tail is an approximation; the tests and benchmarks measure the level that results.
     price = float(np.log(5 * sum(len(view.directions.scores) for view in views)))
+    cuts = [part for view in views for part in _cuts(view, price + view.toll)]
     if k == 2:
-        return [part for view in views for part in _cuts(view, price + view.toll)]
-    return [part for view in views for part in _mixtures(view, k, price + view.toll, rng)]
+        return cuts
+    gapped = [cut for cut in cuts if cut.gaps[0] > 0]
+    mixtures = (part for view in views for part in _mixtures(view, k, price + view.toll, rng))
+    return [_inherit(part, gapped) for part in mixtures] if gapped else list(mixtures)
+
+
+def _inherit(part: Partition, cuts: list[Partition]) -> Partition:
+    """Credit a partition with any gap that it respects: too large a K leaves few rows a link."""
+    tables = np.array([cut.membership for cut in cuts]) @ part.membership.T
+    respected = tables.min(axis=1).sum(axis=1) < 0.1 * tables.sum(axis=2).min(axis=1)
+    gaps = np.concatenate([cut.gaps for cut in cuts])
+    return replace(part, inherited=float(gaps[respected].max(initial=-np.inf)))
 
 
 def count_clusters(views: list[View], most: int, rng: np.random.Generator) -> list[Partition]:
@@ -78,8 +93,9 @@ def rank(partitions: list[Partition], columns: Columns) -> list[Partition]:
     excess = np.maximum(strength - chance, 0) * (columns.weights**2 / np.mean(columns.weights**2))
     breadth = np.sort(excess)[:, -100:-1].sum(axis=1) / n  # the top one may be the direction
     contrast = np.array([part.contrast for part in partitions])
-    merit = contrast + _BREADTH_WEIGHT * (k - 1) * np.log1p(breadth)
-    real = np.array([part.gaps.sum() > 0 for part in partitions])
+    merit = np.maximum(contrast, _DECISIVE) + _BREADTH_WEIGHT * (k - 1) * np.log1p(breadth)
+    # One wide gap must not carry a partition whose other boundaries are arbitrary.
+    real = np.array([np.minimum(part.gaps, _DECISIVE).sum() > 0 for part in partitions])
     best, *others = np.lexsort([-merit, ~real])
     worthy = real | ((breadth > 2) & (contrast > 0))
     return [partitions[i] for i in [best, *(i for i in others if worthy[i])]]
@@ -91,10 +107,7 @@ def _cuts(view: View, price: float) -> Iterator[Partition]:
     upper = found.scores > found.gap.cut[:, None]
     memberships = np.stack([~upper, upper], axis=1).astype(np.float32)
     for i, membership in enumerate(memberships):
-        gaps, contrast = (
-            found.gap.evidence[i : i + 1] - price,
-            float(found.gap.contrast[i] - view.toll),
-        )
+        gaps, contrast = found.gap.evidence[[i]] - price, float(found.gap.contrast[i] - view.toll)
         yield Partition(view.columns, membership, gaps, contrast, bool(found.dense[i]))
 
 
@@ -115,7 +128,10 @@ def _mixtures(view: View, k: int, price: float, rng: np.random.Generator) -> Ite
     for i, ((columns, scores), membership) in enumerate(zip(subspaces, memberships, strict=True)):
         links = slice(i * (k - 1), (i + 1) * (k - 1))
         fitted = (len(scores) - 1) / 2  # a line's angles were fitted to its rows
-        gaps, contrast = gap.evidence[links] - price - fitted, float(gap.contrast[links].sum())
+        gaps, contrast = (
+            gap.evidence[links] - price - fitted,
+            float(gap.contrast[links].sum() - view.toll),
+        )
         yield Partition(
             view.columns, membership.astype(np.float32), gaps, contrast, columns is view.columns
         )
