@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import gammaln
 
 from entclust._checks import Array, as_finite, as_matrix, as_positive, as_vector
 from entclust.losses import R0
@@ -80,17 +79,13 @@ def _follow(problem: Problem, lams: ArrayLike | None) -> list[Solution]:
     return [path[index] for index in range(len(lams))]
 
 
-def log_subsets(d: int, size: ArrayLike) -> Array:
-    """Return log C(d, size), the price of having searched all supports of that size."""
-    size = np.asarray(size)
-    return gammaln(d + 1) - gammaln(size + 1) - gammaln(d - size + 1)
-
-
 def extended_bic(coef: ArrayLike, X: ArrayLike) -> float:
-    """Score the support S of `coef`: −2·gain + |S|·log n + 2·log C(d, |S|). Lower is better.
+    """Score the support S of `coef`: −2·gain + |S|·(log n + 2 log d). Lower is better.
 
     Entropy is not a likelihood, so the paper's mixture is refitted on S by EM. Its gain in
     log-likelihood over unit noise is Σᵢ log cosh(aᵀXᵢ) − n‖a‖²/2. The empty support scores 0.
+    The 2 log d pays for having searched d columns; with the usual 2·log C(d, |S|), each further
+    column is cheaper, and one of noise slips in several times as often.
     """
     X = as_matrix(X, "X")
     coef = as_vector(coef, "coef", X.shape[1])
@@ -102,7 +97,7 @@ def extended_bic(coef: ArrayLike, X: ArrayLike) -> float:
             break
     scores = columns @ a
     gain = np.logaddexp(scores, -scores).sum() - n * (np.log(2) + a @ a / 2)
-    return float(-2 * gain + len(a) * np.log(n) + 2 * log_subsets(d, len(a))) if len(a) else 0.0
+    return float(-2 * gain + len(a) * np.log(n * d**2.0)) if len(a) else 0.0
 
 
 def select_by_bic(X: ArrayLike, lams: ArrayLike | None = None, *, radius: float = R0) -> Solution:

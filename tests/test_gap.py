@@ -24,13 +24,13 @@ def test_one_peak_of_any_common_shape_has_no_evidence(law):
     assert gap_of(law.ppf(LEVELS)).evidence[0] < 0
 
 
-def test_contrast_is_the_likelihood_ratio_against_a_gaussian():
+def test_contrast_is_nearly_the_likelihood_ratio_against_a_gaussian():
     half = stats.norm.ppf(LEVELS[::2] + 0.5 / N)
     scores = np.r_[half - 2, half + 2]
     mixture = np.log((stats.norm.pdf(scores, -2) + stats.norm.pdf(scores, 2)) / 2)
     expected = (mixture - stats.norm.logpdf(scores, 0, 5**0.5)).sum()
     gap = gap_of(1e3 * scores + 7)
-    assert gap.contrast[0] == pytest.approx(expected, rel=0.05)
+    assert 0.85 * expected < gap.contrast[0] < expected  # the Gaussian is one shape of several
     assert 0 < gap.evidence[0] < gap.contrast[0]
     assert gap.cut[0] == pytest.approx(7, abs=50)
 

@@ -34,7 +34,7 @@ def test_bic_finds_the_exact_support():
     for seed in range(20):
         X, _, a = ec.make_sparse_mixture(500, 5000, 10, 2.56, random_state=seed)
         hits += np.array_equal(ec.select_by_bic(X).support, np.flatnonzero(a))
-    assert hits >= 18
+    assert hits >= 19
 
 
 def test_bic_chooses_nothing_on_noise():
@@ -49,7 +49,7 @@ def test_extended_bic_matches_a_direct_likelihood_fit():
     def deviance(mean):
         return -2 * np.log((density(Z - mean) + density(Z + mean)) / 2 / density(Z)).sum()
 
-    expected = minimize(deviance, a[a != 0]).fun + 2 * np.log(100) + 2 * np.log(10)
+    expected = minimize(deviance, a[a != 0]).fun + 2 * (np.log(100) + 2 * np.log(5))
     assert ec.extended_bic(a, X) == pytest.approx(expected)
 
 
