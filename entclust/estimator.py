@@ -15,12 +15,14 @@ from sklearn.base import (
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
+from threadpoolctl import ThreadpoolController
 
 from entclust._checks import Array, as_count
 from entclust.stages.mixture import softmax
 from entclust.stages.splits import Split, find_splits
 from entclust.stages.table import as_table, column_names
 
+_THREADS = ThreadpoolController()
 _DOUBT = 0.95  # without evidence, the weight of the cluster shares in the probabilities
 
 
@@ -64,7 +66,8 @@ class EntropyClustering(
         The scores are ``X @ coef_.T + intercept_``, except that a cell more than five
         deviations outside every cluster counts as if it were just that far.
     splits_ : tuple of Split
-        Up to five clearly different clusterings, best first. See `adopt`.
+        Up to five clearly different clusterings; see `adopt`. Those with evidence come first,
+        ranked by how sharp they are and by how many features bear them out.
     adopted_ : int
         The place in `splits_` of the clustering that all other attributes describe: 0 after `fit`.
     n_clusters_, n_iter_, converged_, n_features_in_, feature_names_in_
@@ -100,7 +103,9 @@ class EntropyClustering(
         table, names = as_table(X), column_names(X)
         self._check_parameters(table.shape[0])
         rng = np.random.default_rng(self.random_state)
-        splits = find_splits(table, self.n_clusters, self.n_features, self.max_iter, rng)
+        # The products are too small to gain from threads, whose number would change roundings.
+        with _THREADS.limit(limits=1, user_api="blas"):
+            splits = find_splits(table, self.n_clusters, self.n_features, self.max_iter, rng)
         # Nothing is stored until here, so a failed fit leaves the previous one whole.
         validate_data(self, table if names is None else X, skip_check_array=True)
         if names is not None:

@@ -148,6 +148,16 @@ def test_false_alarms_are_rare(noise, shape, k):
     assert ec.monte_carlo(alarm, 30).sum() <= 4
 
 
+@pytest.mark.filterwarnings("ignore::entclust.NoStructureWarning")
+def test_real_genes_shuffled_apart_have_no_structure():
+    genes = ec.load_pbmc()[0].to_numpy()
+
+    def alarm(rng):
+        return EntropyClustering().fit(rng.permuted(genes, axis=0)).has_structure_
+
+    assert ec.monte_carlo(alarm, 10).sum() <= 2
+
+
 def test_noise_gets_labels_a_warning_and_flat_probabilities():
     X = np.random.default_rng(0).normal(size=(N, D))
     with pytest.warns(ec.NoStructureWarning, match="no evidence"):

@@ -103,11 +103,9 @@ def _standardise_block(raw: Array, Z: Array, share_of_rows: float) -> Array:
         Z[heavy] = tamed
     mean, sd, skewness, kurtosis = moments
     mean, sd, grain = origin + unit * mean, unit * sd, np.zeros(len(Z))
-    tied = (shifted == 0).sum(axis=1, dtype=np.int16) > 1
-    coarse = tied | (kurtosis < 2.2) | (skewness**2 > 0.3)  # as a much repeated extreme would be
-    coarse[heavy] = True
-    if coarse.any():
-        grain[coarse] = _grain(Z[coarse], shifted[coarse])
+    ends = (shifted == shifted.min(axis=1)[:, None]) | (shifted == shifted.max(axis=1)[:, None])
+    if (tied := ends.sum(axis=1, dtype=np.int16) > 2).any():
+        grain[tied] = _grain(Z[tied], shifted[tied])
     sd[sd <= np.finfo(np.result_type(raw, np.float32)).eps * np.abs(mean)] = 0  # mere rounding
     in_order = np.abs(np.sign(np.diff(probes)).sum(axis=1)) == 8
     if len(suspects := np.flatnonzero(~tied & (in_order | (kurtosis < 2)))):

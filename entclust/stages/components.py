@@ -1,10 +1,13 @@
 """Leading principal components, quickly and roughly."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from entclust._checks import Array
 
 _EXACT = 48  # up to this many rows or columns, a full eigendecomposition is quicker
+_FEW_ROWS = 256
 
 
 def is_tall(d: int, n: int) -> bool:
@@ -24,14 +27,23 @@ def principal_components(
     if m <= max(_EXACT, count):
         scores = _rotate(Z * weights[:, None])
     else:
+        covariance = _covariance_of_rows(Z, weights)
         scores = rng.standard_normal((count + 2, n), Z.dtype)
         for _ in range(steps):
-            scores = _unit(_rotate((scores @ Z.T * weights**2) @ Z))
-        loadings = scores @ Z.T * weights / np.float32(n)
-        variances, axes = np.linalg.eigh(loadings @ loadings.T)
+            scores = _unit(_rotate(covariance(scores)))
+        variances, axes = np.linalg.eigh(covariance(scores) @ scores.T / np.float32(n * n))
         scores = (axes * np.sqrt(np.abs(variances))).T[::-1] @ scores
     scores = scores[:count]
     return _unit(scores), np.vecdot(scores, scores) / n
+
+
+def _covariance_of_rows(Z: Array, weights: Array) -> Callable[[Array], Array]:
+    """Return the map s ↦ s·Zᵀ·diag(weights²)·Z. With few rows its matrix is worth forming."""
+    if Z.shape[1] > _FEW_ROWS:
+        return lambda scores: (scores @ Z.T * weights**2) @ Z
+    weighted = Z * weights[:, None]
+    gram = weighted.T @ weighted
+    return lambda scores: scores @ gram
 
 
 def _rotate(rows: Array) -> Array:

@@ -18,6 +18,7 @@ from entclust.working_set import largest
 
 _SEED_ROWS = 25  # for each cluster, in the tree that starts a mixture
 _DECISIVE = 8.0  # nats that the best of many directions in noise hardly ever reaches
+_BROAD = 2.0  # a breadth that noise does not reach
 _BREADTH_WEIGHT = 8.0  # nats of contrast that e times the breadth is worth
 
 
@@ -92,12 +93,17 @@ def rank(partitions: list[Partition], columns: Columns) -> list[Partition]:
     strength, chance = association(columns, memberships)
     excess = np.maximum(strength - chance, 0) * (columns.weights**2 / np.mean(columns.weights**2))
     breadth = np.sort(excess)[:, -100:-1].sum(axis=1) / n  # the top one may be the direction
+    # A faint difference in every column passes no threshold, but its total can pass what the
+    # signs of a leading component of noise would explain.
+    aspect = len(columns.Z) / n
+    pooled = strength.sum(axis=1) / n - (k - 1) * (aspect + 2 / np.pi * (1 + 2 * aspect**0.5))
+    breadth = np.maximum(breadth, np.minimum(2 * pooled, _BROAD))
     contrast = np.array([part.contrast for part in partitions])
     merit = np.maximum(contrast, _DECISIVE) + _BREADTH_WEIGHT * (k - 1) * np.log1p(breadth)
     # One wide gap must not carry a partition whose other boundaries are arbitrary.
     real = np.array([np.minimum(part.gaps, _DECISIVE).sum() > 0 for part in partitions])
     best, *others = np.lexsort([-merit, ~real])
-    worthy = real | ((breadth > 2) & (contrast > 0))
+    worthy = real | ((breadth > _BROAD) & (contrast > 0))
     return [partitions[i] for i in [best, *(i for i in others if worthy[i])]]
 
 
@@ -170,8 +176,8 @@ def _cluster(scores: Array, k: int, rng: np.random.Generator) -> Array:
     groups = {row: [row] for row in range(count)}
     for new, (a, b) in enumerate(ward(points.T)[: count - k, :2].astype(int).tolist(), count):
         groups[new] = groups.pop(a) + groups.pop(b)
-    means = np.array([points[:, rows].mean(axis=1) for rows in groups.values()])
-    return fit_mixture(scores, np.eye(k)[:, cdist(means, scores.T).argmin(axis=0)], 5)[0]
+    means = np.array([points[:, rows].sum(axis=1) / len(rows) for rows in groups.values()])
+    return fit_mixture(scores, np.eye(k)[:, cdist(means, scores.T).argmin(axis=0)], 4)[0]
 
 
 def _neighbours(scores: Array, membership: Array) -> Iterator[tuple[Array, Array]]:

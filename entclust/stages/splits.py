@@ -120,17 +120,14 @@ def _undivided(n: int, evidence: float) -> Split:
 
 def _is_new(labels: Array, others: list[Array]) -> bool:
     """Say whether the labels differ from all others by about a whole cluster, or more."""
-    same = 1 - 1 / np.clip(labels.max() + 1, 2, 4)
+    same = 1 - 1 / min(max(int(labels.max()) + 1, 2), 4)
     return all(_adjusted_rand(labels, other) < same for other in others)
 
 
 def _adjusted_rand(first: Array, second: Array) -> float:
-    """Return the adjusted Rand index; scikit-learn's checks its input for longer than we fit."""
-
-    def pairs(labels: Array) -> float:
-        sizes = np.bincount(labels)
-        return float(sizes @ (sizes - 1))
-
-    a, b, both = pairs(first), pairs(second), pairs(first * (second.max() + 1) + second)
-    chance = a * b / (len(first) * (len(first) - 1))
+    """Return the adjusted Rand index; scikit-learn's takes as long as a whole stage."""
+    n = len(first)
+    counts = map(np.bincount, (first, second, first * (second.max() + 1) + second))
+    a, b, both = (int(sizes @ sizes) - n for sizes in counts)  # ordered pairs in one cluster
+    chance = a * b / (n * (n - 1))
     return (both - chance) / ((a + b) / 2 - chance) if a + b > 2 * chance else 1.0

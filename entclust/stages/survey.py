@@ -44,7 +44,7 @@ def survey(columns: Columns, n_clusters: int, rng: np.random.Generator) -> list[
     count = max(_COMPONENTS, n_clusters + 4)
     scores, variances = principal_components(columns.Z, count, rng, columns.weights)
     components = scores * np.sqrt(variances[:, None])
-    factors = factor_counts(variances[: min(d, n) // 2 + 1])
+    factors = factor_counts(variances[: min(d // 2, max(n // 20, 2)) + 1])  # more would blur a gap
     views = []
     for removed in [0, *factors]:
         cleaned = without_factors(columns, scores[:removed]) if removed else columns
