@@ -35,7 +35,7 @@ class EntropyClustering(
 ):
     """Find clusters in a wide table, and the few features that make them, with no tuning.
 
-    The directions B minimise (1/n) Σᵢ H(softmax(Bᵀxᵢ + b)) + λ Σⱼ‖Bⱼ‖₂ over ‖B‖₂ ≤ R, where H
+    The directions B minimise (1/n) Σᵢ H(softmax(Bᵀxᵢ + b)) + λ Σⱼ‖Bⱼ‖₂ over Σⱼ‖Bⱼ‖₂² ≤ R², where H
     is the entropy and xᵢ holds the chosen features, whitened. The features, the start, b, R and λ
     all come from the data. Do not standardise first: equal noise variances help to find features.
 
@@ -57,9 +57,10 @@ class EntropyClustering(
     labels_ : ndarray of shape (n,)
         Equal to ``predict(X)``; clusters are numbered by decreasing size.
     has_structure_ : bool
-        Whether ``evidence_ > 0``, which at most 5% of tables without clusters reach.
+        Whether ``evidence_ > 0``, a test for clusters at a nominal level of 5%.
     evidence_ : float
-        In nats, how much better two peaks fit the scores than one, less the price of the search.
+        In nats, how much better two peaks fit than one, less the price of the search. It is
+        measured where the clusters were first seen, since `transform`'s fitted scores flatter.
     selected_features_ : ndarray
         The names of the features (positions, if X has no names), strongest first.
     coef_, intercept_ : ndarray of shapes (1, d) and (1,) if K ≤ 2, or else (K, d) and (K,)
@@ -111,7 +112,7 @@ class EntropyClustering(
         if names is not None:
             splits = [replace(split, features=names[split.features]) for split in splits]
         self._names, self.splits_ = names, tuple(splits)
-        return self.adopt(0)
+        return self._describe(0)
 
     def _check_parameters(self, n: int) -> None:
         as_count(self.max_iter, "max_iter")
@@ -133,7 +134,10 @@ class EntropyClustering(
         check_is_fitted(self)
         if index not in range(len(self.splits_)):
             raise ValueError(f"index must be from 0 to {len(self.splits_) - 1}, got {index!r}.")
-        self.adopted_ = int(index)
+        return self._describe(int(index))
+
+    def _describe(self, index: int) -> Self:
+        self.adopted_ = index
         split = self._split
         self.labels_, self.selected_features_ = split.labels.copy(), split.features.copy()
         self.evidence_, self.has_structure_ = split.evidence, split.evidence > 0
@@ -151,7 +155,7 @@ class EntropyClustering(
         if not self.has_structure_ and self.n_clusters != 1:
             message = (
                 f"There is no evidence of clusters (evidence_ = {self.evidence_:.1f}, and it takes "
-                "more than 0). The labels may only cut one continuous group."
+                "more than 0). The rows may well be one continuous group."
             )
             warnings.warn(message, NoStructureWarning, stacklevel=4)
         if not self.converged_:

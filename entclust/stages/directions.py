@@ -1,8 +1,9 @@
 """Propose directions in which clusters may lie.
 
-Nearly all are chosen from second moments alone. If the rows are one Gaussian, whatever its
-covariance, the scores on such a direction are distributed like a plain Gaussian sample. The search
-therefore cannot make up a gap, and testing many directions costs only the log of their number.
+Their weights come from second moments. If the rows are one Gaussian, whatever its covariance, the
+scores on a direction chosen from second moments alone are distributed like a plain Gaussian sample,
+so such a search cannot make up a gap. Shape enters lightly, in shortlisting columns and groups;
+single columns and rotations, which are chosen by shape, pay a toll.
 """
 
 from dataclasses import dataclass

@@ -28,7 +28,7 @@ class Split:
     features : ndarray
         The names of its features (positions, if the table has no names), strongest first.
     evidence : float
-        How far, in nats, its gaps pass what the search would find in noise; above 0 is real.
+        How far, in nats, its gaps pass what the search would find in noise; it takes more than 0.
     means : ndarray of shape (K, features)
         The mean of each feature in each cluster, in the table's units.
     rule : Rule
