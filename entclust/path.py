@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from entclust._checks import Array, as_finite, as_matrix, as_positive, as_vector
+from entclust._checks import as_finite, as_matrix, as_positive, as_vector
 from entclust.losses import R0
 from entclust.penalty import norm
 from entclust.solver import (
