@@ -13,6 +13,7 @@ from entclust.penalty import SparseBall
 from entclust.proximal import ROUNDING, Descent, allowed_residual
 
 _CACHED_COLUMNS = 500  # cvxpy's parameter cache takes memory in the square of this
+_MOST_ENTRIES = 2_000_000  # in a subproblem's matrix; cvxpy is too slow beyond
 _ACCURACY = {"tol_gap_abs": 1e-12, "tol_gap_rel": 1e-12, "tol_feas": 1e-12}
 
 
@@ -27,6 +28,11 @@ def convex_concave(
 
         minimise ‖Fβ‖²/2 − cᵀβ + λ‖β‖₁ over ‖β‖₂ ≤ R,  FᵀF = κXᵀX/n,  c = FᵀFβₖ − ∇𝓡ₙ(βₖ).
     """
+    if min(X.shape) * X.shape[1] > _MOST_ENTRIES:
+        raise ValueError(
+            f"method='dccp' would give cvxpy {X.shape[1]:,} active columns of {len(X):,} rows, "
+            "which is too many. Raise lam, give a sparse start, or use method='proximal'."
+        )
     factor = np.sqrt(KAPPA / len(X)) * np.linalg.qr(X, mode="r")
     curvature = max(float(np.linalg.norm(factor, 2)) ** 2, np.finfo(float).tiny)
     minimise = _lasso_in_a_ball(factor, penalty, curvature)

@@ -85,7 +85,8 @@ def solve(
     radius : float
         R > 0.
     method : {"proximal", "dccp"}
-        Proximal gradient steps, or convex-concave steps solved by cvxpy (entropy only).
+        Proximal gradient steps, or convex-concave steps solved by cvxpy. These take the entropy
+        only, and m active columns only while m·min(m, n) ≤ 2,000,000.
     loss : {"entropy", "hinge-entropy", "max-probability"}
         The loss in the place of ρ; see `loss_value`.
     start : array_like of shape (d,), optional

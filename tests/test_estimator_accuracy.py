@@ -42,6 +42,7 @@ TROUBLE = {
     "huge units": lambda X, rng: X * 1e60,
     "mixed units": lambda X, rng: X * 10 ** rng.uniform(-6, 6, D),
     "mildly mixed units": lambda X, rng: X * 2 ** rng.uniform(-1, 1, D),
+    "signal in small units": lambda X, rng: X * np.where(np.arange(D) < 10, 1e-3, 1),
     "standardised": lambda X, rng: X / X.std(axis=0),
     "one loud column": lambda X, rng: with_columns(X, 1000 * rng.normal(size=N)),
     "constant columns": lambda X, rng: with_columns(X, np.tile([0, 0.1, 1e9], (N, 500))),

@@ -202,6 +202,11 @@ def test_dccp_refuses_other_losses():
         ec.solve(np.eye(2), 0.1, method="dccp", loss="hinge-entropy")
 
 
+def test_dccp_refuses_a_huge_subproblem():
+    with pytest.raises(ValueError, match="20,000 active columns"):
+        ec.solve(sample(d=20_000)[0], 0, method="dccp")
+
+
 def test_a_failing_cvxpy_solver_is_reported(monkeypatch):
     def fail(*args, **kwargs):
         raise cp.SolverError("out of luck")

@@ -67,10 +67,11 @@ def spread(sd: Array) -> float:
 def weigh(sd: Array) -> Array:
     """Return sd/(sd + median sd) if the columns share a unit, and equal weights if not.
 
-    Where the unit is shared a larger variance hints at signal, yet no column may dominate.
+    Where the unit is shared a larger variance hints at signal, yet no column may dominate. Nor
+    may one vanish, for it could be in a smaller unit: the least weight is 0.2.
     """
     median = np.sort(sd)[len(sd) // 2] if len(sd) and spread(sd) < MIXED_UNITS else 0
-    return (sd / (sd + median)).astype(np.float32)
+    return np.maximum(sd / (sd + median), 0.2).astype(np.float32)
 
 
 def standardise(X: Table, index: Array, rows: Array | None = None) -> Columns:

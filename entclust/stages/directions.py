@@ -76,15 +76,16 @@ def loud_starts(columns: Columns, n_clusters: int) -> Array:
 
 
 def paired_starts(columns: Columns, n_clusters: int, by_variance: bool = False) -> Array:
-    """Return groups of correlated columns among the least Gaussian (and, if asked, loudest) ones.
+    """Return groups of correlated columns among the least Gaussian ones.
 
+    With `by_variance`, an unusually large or small variance recommends a column too.
     Only √(500·(K − 1)·d) columns are paired, so the cost is linear in d; and at most 6n, since
     among more pairs a true correlation would not stand out.
     """
     d, n = columns.Z.shape
     promise = columns.oddness
     if by_variance:
-        excess = np.maximum(np.log(columns.sd / np.median(columns.sd)), 0)
+        excess = np.log(columns.sd / np.median(columns.sd))
         promise = promise + (1.35 * excess / spread(columns.sd)) ** 2  # a squared z-score
     top = largest(promise, min(int((500 * (n_clusters - 1) * d) ** 0.5), 6 * n))
     return _scatter(_correlated_groups(columns.Z[top], 40, 6 + n_clusters), top, d)

@@ -51,10 +51,9 @@ def survey(columns: Columns, n_clusters: int, rng: np.random.Generator) -> list[
         found = _search(cleaned, scores[removed : removed + 2], n_clusters)
         views.append(View(cleaned, components[removed:], found))
     if not _any_clear(views) and _informative(columns) and _is_uneven(columns):
-        groups = paired_starts(columns, n_clusters, by_variance=True)
-        views.append(
-            View(columns, scores[:0], measure(columns, groups[:0], sharpen(columns, groups)))
-        )
+        even = replace(columns, weights=np.ones(d, np.float32))
+        groups = sharpen(even, paired_starts(even, n_clusters, by_variance=True))
+        views.append(View(even, scores[:0], measure(even, groups[:0], groups)))
     if d > 1 and is_tall(d, n) and (d <= _COMPONENTS or not _any_clear(views)):
         views.append(_rotated(sphered(columns), np.eye(d, dtype=np.float32)))
     elif (last := max(factors, default=0)) > 1 and not _any_clear(views):
@@ -96,9 +95,10 @@ def _informative(columns: Columns) -> bool:
 
 
 def _is_uneven(columns: Columns) -> bool:
-    """Say whether noise fills the places of the loudest columns: it is unequal, or in groups."""
+    """Say whether variances may mislead: too many columns are loud, or some are too quiet."""
     sd, n = np.sort(columns.sd), columns.Z.shape[1]
-    return bool(np.log(sd[len(sd) * 19 // 20] / sd[len(sd) // 2]) > 1.6 / n**0.5)  # equal: 1.16
+    quietest, loud = n**0.5 * np.log(sd[[0, len(sd) * 19 // 20]] / sd[len(sd) // 2])
+    return bool(loud > 1.6 or quietest < -5)  # equal noise gives 1.16, and about −3
 
 
 def _any_clear(views: list[View]) -> bool:
