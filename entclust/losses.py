@@ -9,6 +9,8 @@ from scipy.optimize import brentq
 
 from entclust._checks import Array, as_finite, choose
 
+_BLOCK = 2**13
+
 
 def entropy_with_slope(t: Array) -> tuple[Array, Array]:
     """Return ρ(t) and ρ′(t) from one exponential, with no input checks."""
@@ -28,7 +30,7 @@ def entropy(t: ArrayLike) -> Array:
     >>> entropy([0, 3, -3]).round(4)
     array([0.6931, 0.1909, 0.1909])
     """
-    return entropy_with_slope(as_finite(t, "t"))[0]
+    return loss_value(t)
 
 
 def entropy_derivative(t: ArrayLike, order: int = 1) -> Array:
@@ -81,8 +83,11 @@ class Loss:
     concave_kink: float = 0.0
 
     def __call__(self, t: Array) -> Array:
-        """Return the values alone."""
-        return self.with_slope(t)[0]
+        """Return the values alone; of a large array by blocks, whose temporaries stay in cache."""
+        if t.size <= _BLOCK:
+            return self.with_slope(t)[0]
+        blocks = np.array_split(t.ravel(), t.size // _BLOCK + 1)
+        return np.concatenate([self.with_slope(block)[0] for block in blocks]).reshape(t.shape)
 
 
 _HINGE_KINK = -float(entropy_derivative(2))  # the slope of h halves at |t| = 1, where h = ±2

@@ -19,6 +19,11 @@ def test_entropy_and_its_derivatives_match_mpmath(t):
     np.testing.assert_allclose(ours, exact, rtol=1e-12)
 
 
+def test_a_large_array_keeps_its_layout():
+    t = np.linspace(-9, 9, 30_000).reshape(100, 300).T
+    np.testing.assert_allclose(ec.entropy(t), np.log1p(np.exp(t)) - t / (1 + np.exp(-t)))
+
+
 def test_constants():
     expected = [1.5434046384182085, 0.22387160234715142, 0.08024756189865684, 1.2741289724428246]
     np.testing.assert_allclose([ec.X1, ec.LIPSCHITZ, ec.KAPPA, ec.R0], expected, rtol=1e-13)
