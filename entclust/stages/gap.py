@@ -17,6 +17,8 @@ QUANTILES = 256  # a set of scores is summarised by this many, whatever its size
 _MODES = np.array([0, 24, 64, 100, 128, 155, 191, 231, 255])
 _PEAKED = 4  # the first shapes of `_one_peak`; the others are flat-topped
 _NARROWEST = 1e-3  # the least variance of a peak, as a share of the total
+_FLAT_IS_RARE = 1.0  # in nats, against those, since sums of noise are seldom flat-topped
+_BALANCE = 2.5  # a prior (4p(1 − p))^2.5 on the shares: a small peak may be a lumpy tail
 _EM_STEPS = 4
 _MISFIT = 0.004  # nats a row: by so much a smooth single peak may differ from every shape here
 
@@ -27,7 +29,8 @@ class Gap(NamedTuple):
     Attributes
     ----------
     evidence : ndarray
-        The log-likelihood ratio of two peaks against the best single peak.
+        The log-likelihood ratio of two peaks against the best single peak, with priors that
+        disfavour flat tops and very unequal peaks.
     contrast : ndarray
         The same without the flat-topped shapes, which two close peaks resemble. It tells weak
         clusters from noise sooner, but a smooth gradient has contrast too.
@@ -82,11 +85,13 @@ def gap_test(ordered: Array, n: Array | int, grain: Array) -> Gap:
     # A few outliers are no cluster; and for ranking, a wider gap adds nothing to certain labels.
     ceiling = _coin_entropy(share) - _coin_entropy(1.5 * few(n) / n)
     times_few = np.minimum(share, 1 - share) * n / np.maximum(few(n), 1)
-    evidence = np.minimum(gains.min(axis=0), ceiling * np.maximum(times_few, 1))
-    contrast = np.minimum(gains[:_PEAKED].min(axis=0), ceiling)
     rows, sets = np.maximum(n - 4, 0), np.arange(len(x))  # 4 parameters were fitted
+    peaked, flat = rows * gains[:_PEAKED].min(axis=0), rows * gains[_PEAKED:].min(axis=0)
+    evidence = np.minimum(peaked, flat + _FLAT_IS_RARE)
+    evidence = np.minimum(evidence, rows * ceiling * np.maximum(times_few, 1))
+    evidence += _BALANCE * np.log(4 * share * (1 - share))
     cut = (ordered[sets, below - 1] + ordered[sets, below]) / 2
-    return Gap(rows * evidence, rows * contrast, cut)
+    return Gap(evidence, np.minimum(peaked, rows * ceiling), cut)
 
 
 def _coin_entropy(p: Array) -> Array:

@@ -55,9 +55,9 @@ class Partition:
 
 def propose(views: list[View], k: int, rng: np.random.Generator) -> list[Partition]:
     """Return partitions into k clusters from every view."""
-    # Bonferroni's price for 5%, if on noise an evidence passes t with chance exp(−t)/4. That
+    # Bonferroni's price for 5%, if on noise an evidence passes t with chance exp(−t)/8. That
     # tail is an approximation; the tests and benchmarks measure the level that results.
-    price = float(np.log(5 * sum(len(view.directions.scores) for view in views)))
+    price = float(np.log(2.5 * sum(len(view.directions.scores) for view in views)))
     cuts = [part for view in views for part in _cuts(view, price + view.toll)]
     if k == 2:
         return cuts
