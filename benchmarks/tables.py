@@ -212,8 +212,15 @@ def headline(rows: pd.DataFrame) -> str:
     return markdown(table)
 
 
+def subsets(rows: pd.DataFrame) -> str:
+    errors = rows.set_index("case").drop(columns="samples")
+    errors.loc["mean"] = errors.mean()
+    table = [{"set": name, **row.map("{:.3f}".format)} for name, row in errors.iterrows()]
+    return f"{markdown(table)}\n\nParts of each set: {rows.samples.max()}."
+
+
 TABLES: dict[str, Callable[[pd.DataFrame], str]] = {
-    **{table.__name__: table for table in (solver, accuracy, headline, real)},
+    **{table.__name__: table for table in (solver, accuracy, headline, real, subsets)},
     **{f.__name__: partial(each_row, f) for f in (alarms, calibration, auto, memory, growth)},
     "model": partial(peers, {"paper": "paper", "separation": "‖a‖₂ = {}", "dimension": "d = {}"}),
     "trouble": partial(peers, {"trouble": "{}"}),
