@@ -6,7 +6,7 @@ import numpy as np
 
 from entclust._checks import Array
 
-_EXACT = 48  # up to this many rows or columns, a full eigendecomposition is quicker
+_EXACT = 48  # up to this many features, a full eigendecomposition is quicker
 _FEW_ROWS = 256
 
 

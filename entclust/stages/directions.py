@@ -18,6 +18,7 @@ from entclust.working_set import largest
 _LOUD_SIZES = np.array([4, 12, 36, 100, 256])
 _MOST_FEATURES = 100  # in a sparse direction
 _POWER_STEPS = 8
+_SHARPENINGS = 2
 _STRIP = 128
 _SAME = 0.97  # directions whose scores correlate by more are followed once
 
@@ -177,11 +178,11 @@ def _correlated_groups(Z: Array, sought: int, kept: int) -> Array:
     return loadings[np.sort(largest(shape, kept))]
 
 
-def sharpen(columns: Columns, loadings: Array, steps: int = 2) -> Array:
+def sharpen(columns: Columns, loadings: Array) -> Array:
     """Keep, of all columns, those that correlate with each direction: sparse power iteration."""
     Z = columns.Z
     d, n = Z.shape
-    for _ in range(steps if len(loadings) else 0):
+    for _ in range(_SHARPENINGS if len(loadings) else 0):
         loadings, scores = _project(Z, loadings)
         new = distinct(scores, _SAME)
         loadings, correlations = loadings[new], scores[new] / np.float32(n) @ Z.T
