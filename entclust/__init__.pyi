@@ -1,11 +1,10 @@
 from . import plots
-from .cluster.annotations import tabulate_splits
 from .cluster.estimator import EntropyClustering, NoStructureWarning
-from .cluster.files import read_table
-from .cluster.pictures import plot_heatmap, plot_scores, plot_splits
-from .cluster.resampling import Stability, stability
 from .cluster.splits import Split
 from .datasets import load_khan, load_pbmc
+from .inspection.annotations import tabulate_splits
+from .inspection.pictures import plot_heatmap, plot_scores, plot_splits
+from .inspection.resampling import Stability, stability
 from .model.losses import KAPPA, LIPSCHITZ, R0, X1, entropy, entropy_derivative, loss_value
 from .model.quadrature import gaussian_expectation
 from .model.risk import (
@@ -39,6 +38,7 @@ from .solvers.certificate import Certificate, certify
 from .solvers.path import extended_bic, select_by_bic, solve_path
 from .solvers.solver import Solution, TrivialSolutionWarning, solve
 from .studies import fit_slope, mean_and_error, monte_carlo, replicate
+from .tables.files import read_table
 
 __all__ = [
     "KAPPA",

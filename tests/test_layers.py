@@ -12,7 +12,9 @@ LAYERS = [
     "model",
     "solvers",
     "datasets studies plots",
+    "tables",
     "cluster",
+    "inspection",
 ]
 LAYER = {name: level for level, names in enumerate(LAYERS) for name in names.split()}
 

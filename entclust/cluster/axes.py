@@ -7,7 +7,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from entclust._checks import Array
 from entclust.cluster import constants as c
-from entclust.cluster.cells import Table
+from entclust.tables.cells import Table
 
 
 def components_for(k: int) -> int:

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from entclust._checks import Array
 from entclust.cluster import constants as c
-from entclust.cluster.cells import Table, by_cell, column_means, extremes, fill_gaps, moments
+from entclust.tables.cells import Table, by_cell, column_means, extremes, fill_gaps, moments
 
 
 class Cleaned(NamedTuple):

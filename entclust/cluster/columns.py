@@ -9,9 +9,9 @@ from scipy import sparse
 
 from entclust._checks import Array
 from entclust.cluster import constants as c
-from entclust.cluster.cells import Table, by_cell, dense
 from entclust.cluster.clean import clean, row_numbers
 from entclust.cluster.prepare import Preparation, Rows
+from entclust.tables.cells import Table, by_cell, dense
 
 
 @dataclass(frozen=True, eq=False)

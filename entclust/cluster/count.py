@@ -10,7 +10,7 @@ from entclust._checks import Array
 from entclust.cluster import constants as c
 from entclust.cluster.axes import unit_rows
 from entclust.cluster.candidates import Candidate
-from entclust.cluster.cells import spaced
+from entclust.tables.cells import spaced
 
 MOST_CLUSTERS = 30
 LADDER = (2, 3, 4, 5, 6, 8, 11, 15, 20, 26, MOST_CLUSTERS + 1)

@@ -19,13 +19,13 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from entclust._checks import Array, as_count, as_generator, choose
 from entclust._threads import one_thread
-from entclust.cluster.cells import Table
 from entclust.cluster.columns import standardise
 from entclust.cluster.count import MOST_CLUSTERS
-from entclust.cluster.covariates import Covariates
 from entclust.cluster.prepare import Preparation, Rows, logarithms, needs_logs
 from entclust.cluster.splits import Split, find_splits
-from entclust.cluster.table import as_table, column_names, read_layout
+from entclust.tables.cells import Table
+from entclust.tables.containers import as_table, column_names, read_layout
+from entclust.tables.covariates import Covariates
 
 FEW_ROWS = 10  # a cluster; with fewer, only a very wide gap can show
 _ROUTED = {"covariates": True}

@@ -7,7 +7,7 @@ from scipy.special import logsumexp, softmax
 
 from entclust._checks import Array
 from entclust.cluster import constants as c
-from entclust.cluster.cells import spaced
+from entclust.tables.cells import spaced
 
 
 def one_hot(labels: Array) -> Array:

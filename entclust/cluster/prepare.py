@@ -9,7 +9,7 @@ from scipy.stats import spearmanr
 
 from entclust._checks import Array
 from entclust.cluster import constants as c
-from entclust.cluster.cells import (
+from entclust.tables.cells import (
     Table,
     by_cell,
     column_blocks,

@@ -10,7 +10,6 @@ from scipy.spatial.distance import cdist
 from entclust._checks import Array
 from entclust.cluster import constants as c
 from entclust.cluster.axes import components_for, largest, principal_axes
-from entclust.cluster.cells import BLOCK, spaced, split_gaps
 from entclust.cluster.columns import Columns
 from entclust.cluster.features import association, list_length, real_share
 from entclust.cluster.mixture import Mixture, cluster_means, mixture_steps, one_hot
@@ -19,6 +18,7 @@ from entclust.model.losses import X1
 from entclust.solvers.criteria import softmax_entropy
 from entclust.solvers.penalty import SparseBall, norm
 from entclust.solvers.proximal import Descent, descend
+from entclust.tables.cells import BLOCK, spaced, split_gaps
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,13 +12,13 @@ from entclust._checks import Array
 from entclust.cluster import constants as c
 from entclust.cluster.axes import largest
 from entclust.cluster.candidates import Candidate, choose, propose
-from entclust.cluster.cells import Table, column_blocks, dense, split_gaps
 from entclust.cluster.columns import Columns
 from entclust.cluster.count import FEW, MOST_CLUSTERS, count_clusters
 from entclust.cluster.mixture import Mixture, agreement, one_hot
 from entclust.cluster.prepare import Rows
 from entclust.cluster.rule import Rule, fit_rule
 from entclust.cluster.views import find_views
+from entclust.tables.cells import Table, column_blocks, dense, split_gaps
 
 MOST_SPLITS = 5
 WEAK = 0.2  # without evidence, the largest log-odds of any fitted row

@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from entclust._checks import Array, as_count
-from entclust.cluster.annotations import read_annotations
-from entclust.cluster.cells import dense, moments
-from entclust.cluster.drawing import (
+from entclust.cluster.estimator import EntropyClustering
+from entclust.inspection.annotations import read_annotations
+from entclust.inspection.drawing import (
     AS_TEXT,
     GAP,
     MOST_STRIPS,
@@ -26,7 +26,7 @@ from entclust.cluster.drawing import (
     say_undivided,
     short,
 )
-from entclust.cluster.estimator import EntropyClustering
+from entclust.tables.cells import dense, moments
 
 _LINE = 0.17  # inches: the height of a line of small text, and of a bar
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from entclust._checks import Array
-from entclust.cluster.cells import Table, by_cell
+from entclust.tables.cells import Table, by_cell
 
 
 def _is_number(value: object) -> bool:

@@ -7,8 +7,8 @@ import pandas as pd
 from scipy.stats.contingency import crosstab
 
 from entclust._checks import Array
-from entclust.cluster.covariates import about_rows, is_categorical
 from entclust.cluster.estimator import EntropyClustering
+from entclust.tables.covariates import about_rows, is_categorical
 
 
 def tabulate_splits(

@@ -9,7 +9,7 @@ import pandas as pd
 from narwhals.dependencies import is_into_dataframe, is_into_series, is_polars_lazyframe
 
 from entclust._checks import Array
-from entclust.cluster.table import indicators, row_names
+from entclust.tables.containers import indicators, row_names
 
 MOST_CODES = 12  # whole numbers with so few values are codes, such as batches 1, 2 and 3
 

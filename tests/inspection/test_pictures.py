@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 from sklearn.exceptions import NotFittedError
 
 import entclust as ec
-from entclust.cluster.drawing import GAP
+from entclust.inspection.drawing import GAP
 
 PLOTS = [ec.plot_scores, ec.plot_heatmap, ec.plot_splits]
 NAMES = ["$x_1$", r"$\bad", r"$\bad$", "<b>"]

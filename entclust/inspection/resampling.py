@@ -13,8 +13,8 @@ from sklearn.metrics import adjusted_rand_score, confusion_matrix
 from entclust._checks import Array, as_count
 from entclust.cluster.estimator import EntropyClustering
 from entclust.cluster.prepare import Rows
-from entclust.cluster.table import column_names, row_names
 from entclust.studies import replicate
+from entclust.tables.containers import column_names, row_names
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,8 +12,8 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from entclust._checks import Array
-from entclust.cluster.cells import Table
-from entclust.cluster.refusals import refuse_column, refuse_not_finite, refuse_text
+from entclust.tables.cells import Table
+from entclust.tables.refusals import refuse_column, refuse_not_finite, refuse_text
 
 MOST_LEVELS = 100
 

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from scipy import sparse
 
-from entclust.cluster.table import as_table, column_names
+from entclust.tables.containers import as_table, column_names
 
 VALUES = np.arange(15.0).reshape(5, 3) ** 2
 ROWS = list("vwxyz")

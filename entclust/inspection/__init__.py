@@ -1,0 +1,1 @@
+"""Stability, annotations and pictures, from the public members of a fitted model."""
