@@ -8,8 +8,8 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.optimize import isotonic_regression
 
 from entclust._checks import Array
+from entclust._linalg import unit_rows
 from entclust.cluster import constants as c
-from entclust.cluster.axes import unit_rows
 
 _GRID = np.arange(256)  # the bins of a histogram
 _DEPTHS = 1 - np.geomspace(1e-2, 1, 16)[:, None]

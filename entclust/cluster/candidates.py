@@ -7,8 +7,8 @@ from itertools import compress
 import numpy as np
 
 from entclust._checks import Array
+from entclust._linalg import unit_rows
 from entclust.cluster import constants as c
-from entclust.cluster.axes import unit_rows
 from entclust.cluster.consensus import consensus, plain_partitions
 from entclust.cluster.features import association, count_significant, expected_separation
 from entclust.cluster.links import link_evidence
@@ -32,8 +32,10 @@ class Candidate:
     @cached_property
     def support(self) -> float:
         """The separation that the columns promise, in which significant ones count half again."""
-        members = one_hot(self.labels)
-        strengths, (n, k) = np.sort(association(self.views.sample, members))[::-1], members.shape
+        members, sample = one_hot(self.labels), self.views.sample
+        n, k = members.shape
+        strengths = association(lambda scores: scores.T @ sample.values / n, members, sample.design)
+        strengths = np.sort(strengths)[::-1]
         significant = strengths[: count_significant(strengths, k)].sum() / (n * max(k - 1, 1))
         return float(expected_separation(strengths, n, k).max() + significant / 2)
 
@@ -58,7 +60,7 @@ def propose(views: Views, k: int) -> tuple[list[Candidate], list[Candidate]]:
     sharp = [_polish(view.scores, ward_cuts(view.scores, [k])[0]) for view in views.sharp(k)]
     found = [agreed := consensus(plain, k), *(p for p in sharp if p.max() >= agreed.max())]
     agreements = agreement(found + plain)[:, len(found) :].mean(axis=1)
-    if len(agreed) > len(views.sample.sd):  # enough rows for a covariance
+    if len(agreed) > len(views.sample.spread):  # enough rows for a covariance
         found[0] = _polish(principal[0], agreed)
     every = [Candidate(*pair, views) for pair in zip(found + plain, agreements, strict=True)]
     return every[: len(found)], [p for p in every[len(found) :] if p.labels.max() == agreed.max()]

@@ -6,8 +6,8 @@ from scipy.linalg import eigh
 from scipy.sparse.linalg import eigsh
 
 from entclust._checks import Array
+from entclust._linalg import unit_rows
 from entclust.cluster import constants as c
-from entclust.cluster.axes import unit_rows
 from entclust.cluster.mixture import lloyd, one_hot, ward_cuts
 
 

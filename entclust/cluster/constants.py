@@ -1,13 +1,7 @@
 """The clusterer's tuning constants. docs/method.md gives the reason for each."""
 
-# Prepare
-WIDE = 50  # columns; with more, a row has a depth, and columns are taken to share a unit
-SKEWED = 0.8  # the median skewness, or rank correlation of mean and spread, that calls for logs
-OUTLIERS = 0.28  # times √n: a group of at most so many rows is no cluster
-LEAST_WEIGHT = 0.2  # of a column, however small its variance
-
 # Propose
-SEARCH_ROWS = 2000  # drawn from a longer table, to propose and test candidates
+WIDE = 50  # columns; up to here every direction is kept, and can be rotated
 SCREENS = (30, 100, 500, 3000)  # numbers of high-variance columns, one for each view
 COMPONENTS = (3, 5)  # a view keeps 3K + 5 principal components
 NEIGHBOURS = 10  # of a row, in the graph for spectral clustering

@@ -7,10 +7,9 @@ import pandas as pd
 from sklearn.metrics import silhouette_score
 
 from entclust._checks import Array
+from entclust._linalg import spaced, unit_rows
 from entclust.cluster import constants as c
-from entclust.cluster.axes import unit_rows
 from entclust.cluster.candidates import Candidate
-from entclust.tables.cells import spaced
 
 MOST_CLUSTERS = 30
 LADDER = (2, 3, 4, 5, 6, 8, 11, 15, 20, 26, MOST_CLUSTERS + 1)

@@ -6,7 +6,8 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
+from numpy.typing import ArrayLike
+from scipy.special import log_softmax, softmax
 from sklearn.base import (
     BaseEstimator,
     ClassNamePrefixFeaturesOutMixin,
@@ -19,13 +20,14 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from entclust._checks import Array, as_count, as_generator, choose
 from entclust._threads import one_thread
-from entclust.cluster.columns import standardise
 from entclust.cluster.count import MOST_CLUSTERS
-from entclust.cluster.prepare import Preparation, Rows, logarithms, needs_logs
 from entclust.cluster.splits import Split, find_splits
 from entclust.tables.cells import Table
-from entclust.tables.containers import as_table, column_names, read_layout
-from entclust.tables.covariates import Covariates
+from entclust.tables.containers import column_names
+from entclust.tables.covariates import read_covariates
+from entclust.tables.preparation import Rows
+from entclust.tables.schema import Schema
+from entclust.tables.working import working_copy
 
 FEW_ROWS = 10  # a cluster; with fewer, only a very wide gap can show
 _ROUTED = {"covariates": True}
@@ -53,8 +55,9 @@ class EntropyClustering(
         Keep exactly this many features, where each level of a category counts as one. By default,
         a short list that reproduces the clusters.
     preprocess : {"auto", "log", "none"}
-        "log" takes logarithms, after bringing the rows of a wide table to equal depth. "auto"
-        does so if X looks like counts or intensities. Both clip outlying cells.
+        "auto" takes logarithms of what looks like counts or intensities, and brings rows of counts
+        to equal depth. "log" takes them of any table, and brings the rows of a wide one to equal
+        depth. Both clip outlying cells.
     max_iter : int
         The most steps of entropy descent.
     random_state : int, numpy.random.Generator, numpy.random.RandomState or None
@@ -72,9 +75,16 @@ class EntropyClustering(
     selected_features_ : ndarray
         The names of the features (positions, if X has no names), strongest first.
     preprocessing_ : str
-        What `prepare` does, in words.
+        What `prepare` does, and how each covariate was taken, in words.
     coef_, intercept_ : ndarray with one row or entry if K ≤ 2, or else K
         The scores of rows without gaps are ``prepare(X) @ coef_.T + intercept_``.
+    prepared_coef_ : ndarray
+        The same. If a category has over two levels, `prepare` returns more columns than X has.
+        There is then no `coef_`, which scikit-learn would match with the wrong ones.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        The size of each column's weight in `summary`, or of its levels' largest; 0 if not selected.
+    schema_ : Schema
+        How a table and its covariates become numbers.
     splits_ : tuple of Split
         Up to five clearly different clusterings; see `adopt`. After the chosen one come those with
         evidence, and among equals those that most views agree with.
@@ -125,57 +135,44 @@ class EntropyClustering(
         y : ignored
         covariates : frame or column, optional
             What to regress out of every prepared column, such as batch or age. Text, categories
-            and integers with up to 12 values are levels. Every method then needs them too.
+            and integers with up to 12 values are levels; so are other repeated integers, if the
+            table jumps from one to the next. The other methods then need the covariates too.
         """
-        layout = read_layout(X)
-        table = as_table(X, layout)
-        (n, d), names = table.shape, layout.names
-        self._check_parameters(n)
-        known = Covariates.learn(covariates, X, n)
-        design = known.design(covariates, X, n)
-        splits, by_k = self._search(table, design, layout.measured(d))
+        self._check_parameters()
+        with one_thread():
+            schema, rows = Schema.learn(X, covariates, self.preprocess)
+            splits, by_k = self._search(schema, rows)
         # Nothing is stored until here, so a failed fit leaves the previous one whole.
-        validate_data(self, table if names is None else _header(names), skip_check_array=True)
-        self._layout, self._sources, self._covariates = layout, layout.sources(d), known
+        names = schema.layout.names
+        validate_data(self, rows.X if names is None else _header(names), skip_check_array=True)
         if names is not None:
             splits = [
-                replace(each, features=names[self._sources[each.features]]) for each in splits
+                replace(each, features=names[schema.sources[each.columns]]) for each in splits
             ]
-        self.splits_, self.clusters_by_k_ = tuple(splits), by_k
-        self.preprocessing_ = str(splits[0].rule.preparation)
+        self.schema_, self.splits_, self.clusters_by_k_ = schema, tuple(splits), by_k
+        self.preprocessing_ = schema.describe(splits[0].rule.preparation)
         return self._describe(0)
 
-    def _search(
-        self, table: Table, design: Array, measured: Array
-    ) -> tuple[list[Split], pd.DataFrame | None]:
-        """Run the method on checked numbers, without storing anything or warning."""
-        rng = as_generator(self.random_state)
-        with one_thread():
-            logs = self.preprocess == "log" or (
-                self.preprocess == "auto" and needs_logs(table, measured)
-            )
-            scale = logarithms(table, measured) if logs else Preparation()
-            rows = scale.rows(table, design)
-            columns = standardise(rows, scale, clip=self.preprocess != "none")
-            if (self.n_features or 0) > (usable := np.count_nonzero(columns.sd)):
-                raise ValueError(f"n_features must be at most {usable}, the usable columns of X.")
-            return find_splits(rows, columns, self.n_clusters, self.n_features, self.max_iter, rng)
-
-    def _check_parameters(self, n: int) -> None:
+    def _check_parameters(self) -> None:
         as_count(self.max_iter, "max_iter")
         choose(dict.fromkeys(["auto", "log", "none"]), self.preprocess, "preprocess")
         if self.n_features is not None:
             as_count(self.n_features, "n_features")
-        k = (
-            2
-            if self.n_clusters == "auto"
-            else as_count(self.n_clusters, 'n_clusters, if not "auto",')
-        )
-        if n < max(k, 2):
+        if self.n_clusters != "auto":
+            as_count(self.n_clusters, 'n_clusters, if not "auto",')
+
+    def _search(self, schema: Schema, rows: Rows) -> tuple[list[Split], pd.DataFrame | None]:
+        """Check the parameters against the table, and run the method."""
+        if (n := len(rows.depth)) < (2 if self.n_clusters == "auto" else max(self.n_clusters, 2)):
             raise ValueError(
                 f"X has too few rows for n_clusters={self.n_clusters!r}: n_samples={n}. "
                 "If its samples are in columns, transpose it."
             )
+        table = working_copy(rows, schema.scale, clip=self.preprocess != "none")
+        if (self.n_features or 0) > (usable := np.count_nonzero(table.sd)):
+            raise ValueError(f"n_features must be at most {usable}, the usable columns of X.")
+        rng = as_generator(self.random_state)
+        return find_splits(rows, table, self.n_clusters, self.n_features, self.max_iter, rng)
 
     def adopt(self, index: int) -> Self:
         """Make ``splits_[index]`` the clustering that this model describes and predicts."""
@@ -192,12 +189,30 @@ class EntropyClustering(
         self.n_iter_, self.converged_ = split.rule.n_iter, split.rule.converged
         self.n_clusters_ = len(split.means)
         slopes = _against_first(split.rule.slopes)
-        self.coef_ = np.zeros((len(slopes), len(self._sources)))
-        self.coef_[:, split.rule.features] = slopes
+        self.prepared_coef_ = np.zeros((len(slopes), len(self.schema_.sources)))
+        self.prepared_coef_[:, split.columns] = slopes
+        self.feature_importances_ = np.zeros(self.n_features_in_)
+        sources = self.schema_.sources[split.columns]
+        np.maximum.at(self.feature_importances_, sources, np.abs(self._weights()))
         self.intercept_ = _against_first(split.rule.offsets) - slopes @ split.rule.centre
         self._n_features_out = len(slopes)
         self._warn()
         return self
+
+    def _weights(self) -> Array:
+        """Return the change in log-odds for one standard deviation of each selected feature."""
+        weights = self._split.rule.slopes * self._split.rule.sd
+        return weights[1] - weights[0] if self.n_clusters_ == 2 else np.ptp(weights, axis=0)
+
+    @property
+    def coef_(self) -> Array:
+        check_is_fitted(self)
+        if self.prepared_coef_.shape[1] != self.n_features_in_:
+            raise AttributeError(
+                "There is no coef_, since a category of X has a coefficient for each level. Use "
+                "prepared_coef_ with prepare(X), or feature_importances_ for the columns of X."
+            )
+        return self.prepared_coef_
 
     def _warn(self) -> None:
         if not self.has_structure_ and self.n_clusters != 1:
@@ -223,26 +238,33 @@ class EntropyClustering(
         check_is_fitted(self)
         return self.splits_[self.adopted_]
 
-    def _rows(self, X: Any, covariates: Any) -> Rows:
-        """Check X and its covariates against what `fit` saw."""
-        preparation = self._split.rule.preparation
-        if (names := column_names(X)) is not None:  # first, since wrong names explain the rest
+    def _numbers(self, X: Any) -> Table:
+        """Check X against what `fit` saw, and return its numbers."""
+        check_is_fitted(self)
+        names, fitted = column_names(X), self.schema_.layout.names
+        if names is not None:  # first, since wrong names explain the rest
             validate_data(self, _header(names), reset=False, skip_check_array=True)
             # scikit-learn compares names only if they are strings.
-            if self._layout.names is not None and list(names) != list(self._layout.names):
+            if fitted is not None and list(names) != list(fitted):
                 raise ValueError("The columns of X must have the names and order that fit saw.")
-        table = as_table(X, replace(self._layout, names=names))
+        table = self.schema_.numbers(X)
         if names is None:
             validate_data(self, table, reset=False, skip_check_array=True)
-        return preparation.rows(table, self._covariates.design(covariates, X, table.shape[0]))
+        return table
 
-    def prepare(self, X: Any, *, covariates: Any = None) -> Table:
+    def _rows(self, X: Any, covariates: Any) -> Rows:
+        table = self._numbers(X)
+        return self.schema_.rows(table, self.schema_.design(covariates, X, table.shape[0]))
+
+    def prepare(self, X: Any, *, covariates: Any = None, columns: ArrayLike | None = None) -> Table:
         """Return X as `preprocessing_` describes it, with indicators for categories, and its gaps.
 
-        A sparse X stays sparse, unless there are covariates.
+        A sparse X stays sparse, unless there are covariates. `columns` picks some of the result's
+        columns by position, such as a `Split`'s, and spares computing the others.
         """
-        rows = self._rows(X, covariates)
-        return self._split.rule.preparation.apply(rows, np.arange(len(self._sources)))
+        rows, every = self._rows(X, covariates), np.arange(len(self.schema_.sources))
+        chosen = every if columns is None else every[np.atleast_1d(columns)]
+        return self._split.rule.preparation.apply(rows, chosen)
 
     def predict(self, X: Any, *, covariates: Any = None) -> Array:
         """Return the most probable cluster of each row."""
@@ -251,6 +273,11 @@ class EntropyClustering(
     def predict_proba(self, X: Any, *, covariates: Any = None) -> Array:
         """Return probabilities, shape (n, K). Without evidence of clusters they are weak."""
         return softmax(self._split.rule.logits(self._rows(X, covariates)), axis=1)
+
+    def predict_splits(self, X: Any, *, covariates: Any = None) -> list[Array]:
+        """Return, for each of `splits_`, the logarithms of its probabilities, shape (n, K)."""
+        rows = self._rows(X, covariates)
+        return [log_softmax(split.rule.logits(rows), axis=1) for split in self.splits_]
 
     def transform(self, X: Any, *, covariates: Any = None) -> Array:
         """Return the scores: for K = 2 one column, the log-odds of cluster 1; else K columns."""
@@ -267,13 +294,19 @@ class EntropyClustering(
 
         It is 0 for one cluster. On rows that `fit` did not see it compares values of K and lists
         of features; on the fitted rows it flatters.
+
+        A search may hold out a whole batch, or pass no `covariates`. Their effect on the scores is
+        then estimated from these rows themselves.
         """
-        return float(np.average(self._split.gain(self._rows(X, covariates)), weights=sample_weight))
+        table, split = self._numbers(X), self._split
+        frame = read_covariates(covariates, X, table.shape[0])
+        rows, nuisance = self.schema_.rows_to_score(table, frame, split.rule.preparation)
+        return float(np.average(split.gain(rows, nuisance), weights=sample_weight))
 
     def get_support(self, indices: bool = False) -> Array:
         """Return a mask of the selected columns, or their positions in increasing order."""
         check_is_fitted(self)
-        chosen = np.unique(self._sources[self._split.rule.features])
+        chosen = np.unique(self.schema_.sources[self._split.columns])
         return chosen if indices else np.isin(np.arange(self.n_features_in_), chosen)
 
     def summary(self) -> pd.DataFrame:
@@ -284,20 +317,16 @@ class EntropyClustering(
         other columns are the cluster in which it is "highest", and its mean in each cluster, in the
         table's units. A category has a row for each "level" used, whose means are shares.
         """
-        split, features = self._split, self._split.rule.features
-        weights = split.rule.slopes * split.rule.sd
-        weight = weights[1] - weights[0] if self.n_clusters_ == 2 else np.ptp(weights, axis=0)
+        split, layout, weight = self._split, self.schema_.layout, self._weights()
         means = {f"mean {cluster}": row for cluster, row in enumerate(split.means)}
         table = pd.DataFrame(
             {"weight": weight, "highest": np.nanargmax(split.means, axis=0), **means},
             index=pd.Index(split.features, name="feature"),
         )
-        if self._layout.levels:
-            levels = [
-                each for j in range(self.n_features_in_) for each in self._layout.indicated(j)
-            ]
+        if layout.levels:
+            levels = [each for j in range(self.n_features_in_) for each in layout.indicated(j)]
             table.insert(
-                0, "level", pd.Series([levels[j] for j in features], dtype=object).to_numpy()
+                0, "level", pd.Series([levels[j] for j in split.columns], dtype=object).to_numpy()
             )
         return table
 

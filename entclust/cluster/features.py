@@ -1,20 +1,26 @@
 """How strongly each column tells the clusters of a partition apart, and how many to keep."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.special import chdtri
 
 from entclust._checks import Array
+from entclust._linalg import residuals
 from entclust.cluster import constants as c
-from entclust.cluster.columns import Columns
 
 
-def association(columns: Columns, members: Array) -> Array:
+def association(covariances: Callable[[Array], Array], members: Array, design: Array) -> Array:
     """Return about −n·log(1 − B), for each column's share B of variance between clusters.
 
-    On noise this is χ² with K − 1 degrees of freedom.
+    ``covariances(scores)`` gives those of some scores with every standardised column. Only what
+    the covariates' `design` leaves of the memberships counts. On noise the result is χ² with
+    K − 1 degrees of freedom.
     """
     n, k = members.shape
-    between = (columns.covariances(members) ** 2).T @ (1 / members.mean(axis=0))
+    contrasts, sizes, _ = np.linalg.svd(residuals(members.astype(float), design), False)
+    standardised = n**0.5 * contrasts[:, sizes > 1e-3]
+    between = (covariances(standardised.astype(np.float32)) ** 2).sum(axis=0)
     return -max(n - (k + 2) / 2, 1) * np.log1p(-np.minimum(between, 1 - 1 / n))
 
 

@@ -11,6 +11,7 @@ from entclust.cluster import constants as c
 from entclust.cluster.bimodality import dip_statistic
 from entclust.cluster.mixture import cluster_means, one_hot
 from entclust.cluster.views import View, Views
+from entclust.tables.clean import OUTLIERS
 
 
 def link_evidence(labels: Array, views: Views, curved: bool = True) -> Array:
@@ -64,21 +65,29 @@ def _test_link(
     axis = (centres[pair[1]] - centres[pair[0]])[:q]
     squares = (axis @ view.loadings[:q]) ** 2
     # Gaps pull a row towards the middle. That is undone, or the row left out if little is known.
-    known = 1 - views.sample.gaps @ squares / (squares.sum() + 1e-30)
+    gaps = views.sample.gaps
+    known = np.ones(n) if gaps is None else 1 - gaps @ squares / (squares.sum() + 1e-30)
     informed = known > known.mean() / 2
-    if members[informed][:, pair].sum(axis=0).min() <= max(c.OUTLIERS * n**0.5, 1):
+    if members[informed][:, pair].sum(axis=0).min() <= max(OUTLIERS * n**0.5, 1):
         return 0.0
     along = view.scores[:, :q] @ axis / np.where(informed, known, 1)
     near, own = informed & ~own & cylinder(view.scores, centres, own, pair), informed & own
     others = along[near & (along[own].min() <= along) & (along <= along[own].max())]
     sides = np.r_[upper[own], others > centres[pair, :q].mean(axis=0) @ axis]
-    # A column of repeated values must not make a dip alone; a category may fill two columns.
-    tied = squares * views.sample.ties
-    blur = 2 * np.sqrt(tied.max() * tied.sum() / (squares.sum() + 1e-30))
+    blur = tie_blur(squares, views.sample.ties)
     nats = dip_statistic(
         np.r_[along[own], others], sides, views.whole.scores[own, : None if curved else 1], blur
     )
     return nats * (1 - len(views.sample.effects) / n) - view.corrections[q - 1]
+
+
+def tie_blur(squares: Array, ties: Array) -> float:
+    """Return how much to smooth scores with these squared loadings, before seeking a dip.
+
+    A column of repeated values must not make a dip alone; a category may fill two columns.
+    """
+    tied = squares * ties
+    return 2 * np.sqrt(tied.max() * tied.sum() / (squares.sum() + 1e-30))
 
 
 def cylinder(scores: Array, means: Array, own: Array, pair: Array) -> Array:

@@ -6,8 +6,8 @@ from scipy.spatial.distance import pdist
 from scipy.special import logsumexp, softmax
 
 from entclust._checks import Array
+from entclust._linalg import spaced
 from entclust.cluster import constants as c
-from entclust.tables.cells import spaced
 
 
 def one_hot(labels: Array) -> Array:

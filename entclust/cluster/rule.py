@@ -8,17 +8,20 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from entclust._checks import Array
+from entclust._linalg import largest, principal_axes, spaced
 from entclust.cluster import constants as c
-from entclust.cluster.axes import components_for, largest, principal_axes
-from entclust.cluster.columns import Columns
 from entclust.cluster.features import association, list_length, real_share
 from entclust.cluster.mixture import Mixture, cluster_means, mixture_steps, one_hot
-from entclust.cluster.prepare import Preparation, Rows
+from entclust.cluster.views import components_for
 from entclust.model.losses import X1
 from entclust.solvers.criteria import softmax_entropy
 from entclust.solvers.penalty import SparseBall, norm
 from entclust.solvers.proximal import Descent, descend
-from entclust.tables.cells import BLOCK, spaced, split_gaps
+from entclust.tables.preparation import Preparation, Rows
+from entclust.tables.sample import SAMPLE_ROWS
+from entclust.tables.working import WorkingCopy
+
+LIST_CELLS = 2**22  # a list of features may fill so many cells, or a quarter of the table's
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,12 +51,9 @@ class Rule:
 
     def logits(self, rows: Rows) -> Array:
         """Return the log-probabilities of the rows, shape (n, K)."""
-        logits = np.tile(self.offsets - self.slopes @ self.centre, (len(rows.depth), 1))
-        order, per_gap = np.argsort(self.features), self.slopes * self.centre + self.when_missing
-        for block, cells in self.preparation.blocks(rows, self.features[order]):
-            cells, gaps = split_gaps(cells)
-            logits += cells @ self.slopes[:, order[block]].T + gaps @ per_gap[:, order[block]].T
-        return logits
+        per_gap = self.slopes * self.centre + self.when_missing
+        sums = self.preparation.linear_map(rows, self.features, self.slopes, per_gap)
+        return sums + (self.offsets - self.slopes @ self.centre)
 
     def rearranged(self, order: Array, scale: float) -> Self:
         """Return the rule with its clusters in another order, and its log-odds scaled."""
@@ -76,14 +76,14 @@ class Whitened:
         return (slopes - (slopes @ self.axes.T * self.damping) @ self.axes) / self.deviations
 
 
-def _tie_floor(columns: Columns, features: Array) -> Array:
+def _tie_floor(columns: WorkingCopy, features: Array) -> Array:
     """Return a variance within clusters, so that a yes-or-no column is not two of no width."""
     return columns.ties[features].astype(np.float32) / 3
 
 
-def whiten(columns: Columns, features: Array, members: Array) -> Whitened:
+def whiten(columns: WorkingCopy, features: Array, members: Array) -> Whitened:
     """Model the noise within clusters as a few factors, plus independent noise."""
-    values, some = columns.take(features), spaced(np.arange(len(members)), c.SEARCH_ROWS)
+    values, some = columns.take(features), spaced(np.arange(len(members)), SAMPLE_ROWS)
     residuals = values[some] - members[some] @ cluster_means(values, members)
     n, m = residuals.shape
     deviations = np.sqrt((residuals**2).mean(axis=0) + _tie_floor(columns, features) + 1 / n)
@@ -122,10 +122,10 @@ def descend_on_entropy(white: Array, members: Array, penalised: bool, max_iter: 
 
 
 def _feature_lists(
-    columns: Columns, order: Array, members: Array, count: int, prune: bool, max_iter: int
+    columns: WorkingCopy, order: Array, members: Array, count: int, prune: bool, max_iter: int
 ) -> Iterator[Whitened]:
     """Yield ever longer lists: what the penalty leaves of the first `count`, those, and more."""
-    room = min(len(order), max(columns.values.size // 4, 16 * BLOCK) // len(members))
+    room = min(len(order), max(columns.stored_cells // 4, LIST_CELLS) // len(members))
     white = whiten(columns, order[: min(count, room)], members)
     if prune:
         kept = (
@@ -141,7 +141,7 @@ def _feature_lists(
 
 
 def fit_rule(
-    columns: Columns, labels: Array, n_features: int | None, max_iter: int, grow: bool = True
+    columns: WorkingCopy, labels: Array, n_features: int | None, max_iter: int, grow: bool = True
 ) -> Rule:
     """Return the rule on the shortest list of features that reproduces the labels.
 
@@ -149,7 +149,7 @@ def fit_rule(
     """
     members = one_hot(labels)
     n, k = members.shape
-    strengths = association(columns, members)
+    strengths = association(columns.covariances, members, columns.design)
     order = largest((strengths + 1e-9) * (columns.sd > 0), len(strengths))
     count, is_sparse = list_length(strengths[order], n, k)
     lists = _feature_lists(
@@ -173,13 +173,13 @@ def fit_rule(
 
 
 def _in_prepared_units(
-    columns: Columns, features: Array, members: Array, slopes: Array, offsets: Array
+    columns: WorkingCopy, features: Array, members: Array, slopes: Array, offsets: Array
 ) -> Rule:
     """Undo the scaling, and move the offsets from the average row to one without gaps.
 
     Feature j adds −βₖⱼμₖⱼ/2 to the k-th offset, where μₖⱼ is the mean of its known cells.
     """
-    sd, missing = columns.sd[features], columns.gaps[:, features].mean(axis=0)
+    sd, missing = columns.sd[features], columns.gap_shares(features)
     when_missing = slopes * cluster_means(columns.take(features), members) / (1 - missing) / 2
     offsets = offsets - when_missing @ missing
     return Rule(

@@ -12,9 +12,15 @@ import numpy as np
 from scipy.special import entr
 
 from entclust._checks import Array
+from entclust._linalg import largest, principal_axes, unit_rows
 from entclust.cluster import constants as c
-from entclust.cluster.axes import components_for, largest, principal_axes, unit_rows
-from entclust.cluster.columns import Columns
+from entclust.tables.clean import OUTLIERS
+from entclust.tables.sample import Sample
+
+
+def components_for(k: int) -> int:
+    """Return how many principal components to keep for K clusters."""
+    return c.COMPONENTS[0] * k + c.COMPONENTS[1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +55,7 @@ class View:
 class Views:
     """The principal components of all columns, those of high-variance ones, and pursuits."""
 
-    sample: Columns
+    sample: Sample
     whole: View
     screened: list[View]
     pursued: list[View]
@@ -81,29 +87,26 @@ class Views:
         ]
 
 
-def find_views(columns: Columns, sample: Columns, k: int) -> Views:
-    """Return views of a `sample` of the rows that can show up to K clusters."""
-    d, count = len(columns.sd), components_for(k)
-    # From all rows, with axes to spare for the mean and the covariates.
-    axes = principal_axes(columns.values, max(count + 1 + len(columns.effects), d * (d <= c.WIDE)))
-    whole = _components(sample.scores(axes * columns.weights), axes * columns.weights)
+def find_views(sample: Sample, k: int) -> Views:
+    """Return views of a sample that can show up to K clusters."""
+    whole = _components(sample.scores, sample.loadings)
     counts = _factor_counts(whole.scores)
     pursued = [sparse_directions(sample, whole[:factors], k) for factors in counts]
-    turnable = whole if d <= c.WIDE else whole[: counts[-1]]
+    turnable = whole if len(sample.spread) <= c.WIDE else whole[: counts[-1]]
     if len(turnable.searched) > 1:
         pursued.append(rotations(turnable))
-    return Views(sample, whole, list(_screened(sample, count)), pursued)
+    return Views(sample, whole, list(_screened(sample, components_for(k))), pursued)
 
 
-def _screened(columns: Columns, count: int) -> Iterator[View]:
+def _screened(sample: Sample, count: int) -> Iterator[View]:
     """Yield components of the columns of highest variance, less each row's mean over those."""
-    order = largest(columns.spread, c.SCREENS[-1])
-    pool = columns.take(order) * columns.weights[order]
+    order = largest(sample.spread, c.SCREENS[-1])
+    pool = sample.values[:, order] * sample.weights[order]
     for size in np.unique(np.minimum(c.SCREENS, len(order))) if len(order) > 2 else ():
         block = pool[:, :size] - pool[:, :size].mean(axis=1, keepdims=True)
         axes = principal_axes(block, count)
-        loadings = np.zeros((len(axes), len(columns.sd)), np.float32)
-        loadings[:, order[:size]] = axes * columns.weights[order[:size]]
+        loadings = np.zeros((len(axes), len(sample.spread)), np.float32)
+        loadings[:, order[:size]] = axes * sample.weights[order[:size]]
         yield _components(block @ axes.T, loadings)
 
 
@@ -114,24 +117,24 @@ def _components(scores: Array, loadings: Array) -> View:
     return View(scores @ turn, turn.T @ loadings, np.zeros(turn.shape[1]))
 
 
-def sparse_directions(columns: Columns, nuisance: View, k: int) -> View:
+def sparse_directions(sample: Sample, nuisance: View, k: int) -> View:
     """Return sparse directions, sought with the nuisance factors removed, and one single column."""
-    factors, turn, shared, left = _factor_analysis(columns, nuisance)
-    order = largest(columns.spread * left, min(c.SCREENS[-1], 10 * len(factors)))
-    pool, single = columns.take(order), np.zeros((1, len(left)), np.float32)
-    single[0, order[np.argmin(_cut_cost(pool) + columns.ties[order])]] = 1
+    factors, turn, shared, left = _factor_analysis(sample.values, nuisance)
+    order = largest(sample.spread * left, min(c.SCREENS[-1], 10 * len(factors)))
+    pool, single = sample.values[:, order], np.zeros((1, len(left)), np.float32)
+    single[0, order[np.argmin(_cut_cost(pool) + sample.ties[order])]] = 1
     residuals = (pool - factors @ shared[:, order]) / left[order]
     starts = _group_scores(residuals, 2 * components_for(k))
-    found = np.r_[_sharpen(columns, starts, factors, left), single]
+    found = np.r_[_sharpen(sample.values, starts, factors, left), single]
     # The more one column makes a direction, the more it was chosen for that column's shape.
     searched = np.log(len(order)) * (unit_rows(found) ** 2).max(axis=1)
     # A factor may hold part of the clusters, so each direction is offered with it and without.
     loadings = np.r_[found - found @ shared.T @ turn, found]
-    scores = columns.scores(loadings)
+    scores = sample.values @ loadings.T
     sd = scores.std(axis=0) + 1e-30
     loadings /= sd[:, None]
     view = View(scores / sd, loadings, np.tile(searched, 2))
-    return _most_peaked(view, (loadings**2 * columns.ties).max(axis=1))
+    return _most_peaked(view, (loadings**2 * sample.ties).max(axis=1))
 
 
 def _factor_counts(scores: Array) -> list[int]:
@@ -145,18 +148,18 @@ def _factor_counts(scores: Array) -> list[int]:
     return sorted({drops.argmax() + 1, steep[-1] + 1}) if len(steep) else [0]
 
 
-def _factor_analysis(columns: Columns, nuisance: View) -> tuple[Array, Array, Array, Array]:
+def _factor_analysis(values: Array, nuisance: View) -> tuple[Array, Array, Array, Array]:
     """Return the factors, their loadings, the columns' correlations, and the deviations left.
 
     The components are refined by one step, in which each column counts by its precision.
     """
 
     def regress(factors: Array) -> tuple[Array, Array]:
-        shared = columns.covariances(factors)
+        shared = factors.T @ values / len(values)
         return shared, np.sqrt(np.maximum(1 - (shared**2).sum(axis=0), 1e-2))
 
     shared, left = regress(nuisance.scores / nuisance.scores.std(axis=0))
-    factors, triangle = np.linalg.qr(columns.scores(shared / left**2))
+    factors, triangle = np.linalg.qr(values @ (shared / left**2).T)
     root_n = len(factors) ** 0.5
     loadings = root_n * np.linalg.solve(triangle.T, shared / left**2)
     return root_n * factors, loadings, *regress(root_n * factors)
@@ -186,15 +189,15 @@ def _group_scores(pool: Array, count: int) -> Array:
     return np.column_stack(scores)
 
 
-def _sharpen(columns: Columns, scores: Array, factors: Array, left: Array) -> Array:
+def _sharpen(values: Array, scores: Array, factors: Array, left: Array) -> Array:
     """Keep, of all columns, those that correlate with each score: a sparse power method."""
     n, loadings = len(scores), np.zeros((scores.shape[1], len(left)), np.float32)
     for step in range(3):
         if step:
-            scores = columns.scores(loadings / left)
+            scores = values @ (loadings / left).T
             scores -= factors @ (factors.T @ scores) / n
         sd = scores.std(axis=0) + 1e-30
-        correlations = columns.covariances(scores / sd) / left
+        correlations = (scores / sd).T @ values / (n * left)
         # A column is judged without its own term in the score, or it would vouch for itself.
         own = loadings / sd[:, None]
         real = (correlations - own) ** 2 > _chance(n, len(left)) * (
@@ -237,5 +240,5 @@ def _cut_cost(scores: Array) -> Array:
     sums = np.cumsum(np.sort(scores.T), axis=1)[:, :-1] / n
     within = np.maximum(1 - sums**2 / (share * (1 - share)), 1e-3)
     cost = np.log(within) / 2 + 2 / 3 * (entr(share) + entr(1 - share))
-    outliers = int(c.OUTLIERS * n**0.5)
+    outliers = int(OUTLIERS * n**0.5)
     return cost[:, outliers : n - 1 - outliers].min(axis=1)

@@ -8,7 +8,7 @@ from scipy.stats.contingency import crosstab
 
 from entclust._checks import Array
 from entclust.cluster.estimator import EntropyClustering
-from entclust.tables.covariates import about_rows, is_categorical
+from entclust.tables.about_rows import about_rows, is_categorical
 
 
 def tabulate_splits(
@@ -45,15 +45,14 @@ def tabulate_splits(
     >>> table.loc[0].round(1).to_dict()
     {'truth': 1.0, 'order': 0.0}
     """
-    rows = model._rows(X, covariates)
-    known = read_annotations(annotations, X, len(rows.depth))
-    labels = [split.rule.logits(rows).argmax(axis=1) for split in model.splits_]
+    labels = [each.argmax(axis=1) for each in model.predict_splits(X, covariates=covariates)]
+    known = read_annotations(annotations, X, len(labels[0]))
     shares = {name: [_share(each, values) for each in labels] for name, values in known.items()}
     return pd.DataFrame(shares, pd.RangeIndex(len(labels), name="split"))
 
 
 def read_annotations(annotations: Any, X: Any, n: int) -> pd.DataFrame:
-    """Return a frame, perhaps of no columns, in which each is categorical or else float."""
+    """Return a frame, perhaps of no columns, in which each is categorical, times, or float."""
     frame = pd.DataFrame() if annotations is None else about_rows(annotations, X, n, "annotations")
     return pd.DataFrame({name: _typed(values) for name, values in frame.items()}, range(n))
 
@@ -61,6 +60,8 @@ def read_annotations(annotations: Any, X: Any, n: int) -> pd.DataFrame:
 def _typed(values: pd.Series) -> Any:
     if values.hasnans and values.dtype.kind == "f" and np.isfinite(values.dropna()).all():
         values = values.convert_dtypes()  # a gap turns codes such as 1, 2, 3 into floats
+    if values.dtype.kind in "mM":
+        return values.array
     if is_categorical(values):
         return pd.Categorical(values).remove_unused_categories()
     return values.to_numpy(float, na_value=np.nan)

@@ -111,7 +111,8 @@ def paint(known: pd.DataFrame) -> tuple[Array, Array, list[Key]]:
             shades = scale(np.linspace(0, 1, count))
             listed = np.unique(np.linspace(0, count - 1, min(count, 3)).astype(int))
         colours[row] = np.vstack([shades, to_rgba_array(GAP)])[codes[row]]  # a gap's code is -1
-        texts = short(levels[listed], 24) if categorical else [f"{x:.4g}" for x in levels[listed]]
+        numbers, shown = values.dtype.kind == "f", levels[listed]
+        texts = [f"{x:.4g}" for x in shown] if numbers else short(shown.astype(str), 24)
         some = f" ({len(listed)} of {count} levels)" * (categorical and len(listed) < count)
         keys += [("none", short([name], 24)[0] + some), *zip(shades[listed], texts, strict=True)]
         keys += [(GAP, "not known")] * values.hasnans

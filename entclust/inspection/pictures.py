@@ -42,7 +42,7 @@ def plot_scores(
     between two lies halfway. The scores were fitted to these rows, so a gap flatters;
     `has_structure_` allows for that.
     """
-    logits, k = model._split.rule.logits(model._rows(X, covariates)), model.n_clusters_
+    logits, k = model.predict_splits(X, covariates=covariates)[model.adopted_], model.n_clusters_
     labels, ax = logits.argmax(axis=1), ax or _new_axes(6.4, 3.0 if k <= MOST_STRIPS else 4.6)
     draw_scores(ax, logits, labels)
     if k > MOST_STRIPS:
@@ -72,9 +72,10 @@ def plot_splits(
     what that split's clusters hold, from cluster 0 on the left. `axes`, if given, has one entry
     for each split.
     """
-    rows, count, k = model._rows(X, covariates), len(model.splits_), model.n_clusters_
-    known = read_annotations(annotations, X, len(rows.depth))
-    (codes, colours, keys), logits = paint(known), [s.rule.logits(rows) for s in model.splits_]
+    logits = model.predict_splits(X, covariates=covariates)
+    count, k = len(logits), model.n_clusters_
+    known = read_annotations(annotations, X, len(logits[0]))
+    codes, colours, keys = paint(known)
     labels = logits[model.adopted_].argmax(axis=1)
     keys = cluster_keys(labels, "adopted (size)") + keys
     if axes is None:
@@ -118,9 +119,9 @@ def plot_heatmap(
     add the strongest of the features that are highest in them. Each column of `annotations` (see
     `tabulate_splits`) gets a bar, and the samples of a cluster are sorted by them.
     """
-    rows, rule = model._rows(X, covariates), model._split.rule
-    known = read_annotations(annotations, X, len(rows.depth))
-    (codes, colours, keys), labels = paint(known), rule.logits(rows).argmax(axis=1)
+    labels = model.predict(X, covariates=covariates)
+    known = read_annotations(annotations, X, len(labels))
+    codes, colours, keys = paint(known)
     shown, names = _leading(model, as_count(n_features, "n_features"))
     height = max(len(shown) + len(codes) + 1, min(len(keys), 16))
     width = max(7.6, 3 + 0.22 * model.n_clusters_) + legend_width(keys, height + 2)
@@ -128,7 +129,8 @@ def plot_heatmap(
     if not len(shown):
         return say_undivided(ax)
     order = np.lexsort([*codes[::-1], labels])
-    values = dense(rule.preparation.apply(rows, rule.features[shown]))[order]
+    columns = model.splits_[model.adopted_].columns[shown]
+    values = dense(model.prepare(X, covariates=covariates, columns=columns))[order]
     mean, sd = moments(values)
     _draw_cells(ax, ((values - mean) / np.where(sd > 0, sd, 1)).T)
     bars = np.concatenate([colours[:, order], cluster_colours(labels[order])[None]])

@@ -1,5 +1,8 @@
 """`stability`: does a clustering come back when some of the samples are left out?"""
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -8,12 +11,13 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score, confusion_matrix
 
 from entclust._checks import Array, as_count
-from entclust.cluster.estimator import EntropyClustering
-from entclust.cluster.prepare import Rows
+from entclust.cluster.estimator import EntropyClustering, NoStructureWarning
 from entclust.studies import replicate
+from entclust.tables.cells import Table
 from entclust.tables.containers import column_names, row_names
 
 
@@ -86,23 +90,23 @@ def stability(
         model = clone(model).fit(X, covariates=covariates)
     if model.n_clusters_ == 1:
         raise ValueError("model has one cluster, so there is no split whose stability to measure.")
-    rows = model._rows(X, covariates)
-    labels = model._split.rule.logits(rows).argmax(axis=1)
+    labels, schema = model.predict(X, covariates=covariates), model.schema_
     if (size := int(fraction * len(labels))) < model.n_clusters_:
         raise ValueError(f"fraction={fraction} leaves {size} rows, fewer than there are clusters.")
-    refits = replicate(
-        _refit,
-        n_resamples,
-        random_state=random_state,
-        n_jobs=n_jobs,
-        template=clone(model).set_params(n_clusters=model.n_clusters_),
-        rows=rows,
-        measured=model._layout.measured(model.n_features_in_),
-        labels=labels,
-        size=size,
-    )
+    with _quiet():  # here too, since refits in threads may put back one another's filters
+        refits = replicate(
+            _refit,
+            n_resamples,
+            random_state=random_state,
+            n_jobs=n_jobs,
+            template=clone(model).set_params(n_clusters=model.n_clusters_),
+            table=schema.numbers(X),
+            design=pd.DataFrame(schema.design(covariates, X, len(labels))),
+            labels=labels,
+            size=size,
+        )
     features, kept, agreement, first = zip(*refits, strict=True)
-    chosen = np.concatenate([np.unique(model._sources[each]) for each in features])
+    chosen = np.concatenate([np.unique(schema.sources[each]) for each in features])
     counts = np.bincount(chosen, minlength=model.n_features_in_)
     return Stability(
         pd.Series(counts / n_resamples, column_names(X), name="chosen"),
@@ -115,18 +119,28 @@ def stability(
 def _refit(
     rng: np.random.Generator,
     template: EntropyClustering,
-    rows: Rows,
-    measured: Array,
+    table: Table,
+    design: pd.DataFrame,
     labels: Array,
     size: int,
 ) -> tuple[Array, Array, float, bool]:
     """Return the columns chosen, the rows that kept their cluster, the agreement, and if first."""
     some = np.sort(rng.choice(len(labels), size, replace=False))
     model = clone(template).set_params(random_state=rng)
-    splits, _ = model._search(rows.X[some], rows.design[some], measured)
+    design = design.loc[:, design.iloc[some].nunique() > 1]  # a level may have lost all its rows
+    with _quiet():
+        splits = model.fit(table[some], covariates=design.iloc[some]).splits_
     closest = np.argmax([adjusted_rand_score(labels[some], split.labels) for split in splits])
-    rule = splits[closest].rule
-    found = rule.logits(rule.preparation.rows(rows.X, rows.design)).argmax(axis=1)
+    found = model.predict_splits(table, covariates=design)[closest].argmax(axis=1)
     overlap = confusion_matrix(found, labels, labels=range(max(found.max(), labels.max()) + 1))
     kept = linear_sum_assignment(overlap, maximize=True)[1][found] == labels
-    return rule.features, kept, adjusted_rand_score(labels, found), closest == 0
+    return splits[closest].columns, kept, adjusted_rand_score(labels, found), closest == 0
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Silence the verdicts of single refits: the result sums them up."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", NoStructureWarning)
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        yield

@@ -1,6 +1,6 @@
 """Arithmetic on the cells of a table, written once for dense and sparse ones."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from entclust._checks import Array
 
 Table = Any  # a two-dimensional array of real numbers, or a CSC array; NaN marks a gap
 BLOCK = 2**18  # cells handled at a time, so that they stay in cache
+SPARSE_SHARE = 0.2  # of non-zero cells, below which sparse storage saves memory
 
 
 def dense(X: Table) -> Array:
@@ -18,22 +19,55 @@ def dense(X: Table) -> Array:
     return X.toarray() if sparse.issparse(X) else X
 
 
-def column_blocks(X: Table, columns: Array, cells: int) -> Iterator[tuple[slice, Table]]:
-    """Yield double-precision copies of a few `columns` at a time, if X counts as so many cells."""
-    width = max(BLOCK * X.shape[1] // (cells + 1), 32)
+def mostly_zero(X: Table) -> bool:
+    """Say whether a table is worth keeping sparse, however it is stored now."""
+    stored = X.nnz if sparse.issparse(X) else np.count_nonzero(X)
+    return bool(stored < SPARSE_SHARE * np.prod(X.shape))
+
+
+def sparse_if_mostly_zero(X: Table) -> Table:
+    """Store a table by its values, so that equal numbers go through equal arithmetic.
+
+    `column_blocks` does the converse, a block at a time.
+    """
+    return sparse.csc_array(X) if not sparse.issparse(X) and mostly_zero(X) else X
+
+
+def column_blocks(X: Table, columns: Array, fill: bool = False) -> Iterator[tuple[slice, Table]]:
+    """Yield double-precision copies of a few `columns` at a time, with their place among those.
+
+    They are sparse only if X is sparse and `mostly_zero`, and the caller does not `fill` them.
+    """
+    stays_sparse = sparse.issparse(X) and mostly_zero(X) and not fill
+    cells_per_column = X.nnz // X.shape[1] + 1 if stays_sparse else X.shape[0]
+    width = max(BLOCK // cells_per_column, 32)
     for block in gen_batches(len(columns), width) if len(columns) else ():
         chosen = columns[block]
         in_a_run = (np.diff(chosen) == 1).all()  # a slice is read much faster
-        yield block, (X[:, chosen[0] : chosen[-1] + 1] if in_a_run else X[:, chosen]).astype(float)
+        cells = X[:, chosen[0] : chosen[-1] + 1] if in_a_run else X[:, chosen]
+        yield block, cells.astype(float) if stays_sparse else dense(cells).astype(float, "F")
 
 
-def by_cell(f: Callable[..., Array], X: Table, *by_column: Array) -> Table:
-    """Return f(cell, its column's parameters) for each cell. If X is sparse, f(0) must be 0."""
+def by_cell(
+    f: Callable[..., Array], X: Table, *by_column: Array, by_row: Sequence[Array] = ()
+) -> Table:
+    """Return f(cell, its column's parameters, its row's). If X is sparse, f(0) must be 0."""
     if not sparse.issparse(X):
-        return f(X, *by_column)
+        return f(X, *by_column, *(each[:, None] for each in by_row))
     X = X.tocsc()
-    values = f(X.data, *(np.repeat(each, np.diff(X.indptr)) for each in by_column))
-    return sparse.csc_array((values, X.indices, X.indptr), X.shape)
+    of_columns = (np.repeat(each, np.diff(X.indptr)) for each in by_column)
+    of_rows = (each[X.indices] for each in by_row)
+    return sparse.csc_array((f(X.data, *of_columns, *of_rows), X.indices, X.indptr), X.shape)
+
+
+def clip_cells(X: Table, low: Array, high: Array) -> Table:
+    """Clip each column. One that is sparse fills up if its zeros lie outside its bounds."""
+    zero_becomes = np.clip(0, low, high)
+    if not (sparse.issparse(X) and zero_becomes.any()):
+        return by_cell(np.clip, X, low, high)
+    beyond = by_cell(lambda x, low, high, z: np.clip(x, low, high) - z, X, low, high, zero_becomes)
+    every_row = sparse.csc_array(np.ones((X.shape[0], 1)))
+    return beyond + every_row @ sparse.csc_array(zero_becomes[None])
 
 
 def fill_gaps(X: Table, by_column: Array) -> Table:
@@ -61,23 +95,19 @@ def extremes(X: Table) -> Array:
 
 
 def column_means(f: Callable[..., Array], X: Table, *by_column: Array) -> Array:
-    """Return the mean of any such f over each column, leaving NaN out; 0 if nothing is left."""
-    values, count, zeros = by_cell(f, X, *by_column), X.shape[0], 0
-    if sparse.issparse(X):
-        zeros = (count - np.diff(values.indptr)) * f(np.zeros(X.shape[1]), *by_column)
+    """Return the mean of any f over each column, leaving NaN out; 0 if nothing is left."""
+    values, count = by_cell(f, X, *by_column), X.shape[0]
     if np.isnan(sums := values.sum(axis=0)).any():
-        values, gaps = split_gaps(values)
-        sums, count = values.sum(axis=0), np.maximum(count - gaps.sum(axis=0), 1)
-    return (sums + zeros) / count
+        known, gaps = split_gaps(values)
+        sums, count = known.sum(axis=0), count - gaps.sum(axis=0)
+    if sparse.issparse(X):
+        zeros, at_zero = X.shape[0] - np.diff(values.indptr), f(np.zeros(X.shape[1]), *by_column)
+        sums = sums + zeros * np.where(np.isnan(at_zero), 0, at_zero)
+        count = count - zeros * np.isnan(at_zero)
+    return sums / np.maximum(count, 1)
 
 
 def moments(X: Table) -> tuple[Array, Array]:
     """Return the mean and the standard deviation of each column's known cells."""
     mean = column_means(lambda x: x, X)
     return mean, np.sqrt(column_means(lambda x, mean: (x - mean) ** 2, X, mean))
-
-
-def spaced(values: Array, most: int) -> Array:
-    """Return at most so many of the values, evenly spaced."""
-    step = len(values) // (most + 1) + 1
-    return values[step // 2 :: step]

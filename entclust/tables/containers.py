@@ -23,12 +23,11 @@ class Layout:
     """How the columns of a user's table become numbers.
 
     A categorical column becomes an indicator for each of its `levels`, or for the second of two.
-    `levels` and `booleans` go by a column's position.
+    `levels` goes by a column's position.
     """
 
     names: Array | None = None
     levels: dict[int, list[Any]] = field(default_factory=dict)
-    booleans: list[int] = field(default_factory=list)
 
     def indicated(self, position: int) -> list[Any]:
         """Return the level that each of a column's numbers indicates; None for a measurement."""
@@ -41,22 +40,18 @@ class Layout:
         counts[list(self.levels)] = [len(self.indicated(position)) for position in self.levels]
         return np.repeat(np.arange(len(counts)), counts)
 
-    def measured(self, width: int) -> Array:
-        """Mark the columns of numbers that are not indicators."""
-        return ~np.isin(self.sources(width), [*self.levels, *self.booleans])
-
 
 def read_layout(X: Any) -> Layout:
-    """Find the names of the columns, and which are categorical or boolean."""
+    """Find the names of the columns, and the levels of those that are categorical."""
     names = column_names(X)
-    if not is_into_dataframe(X):
-        return Layout(names)
     if isinstance(X, pd.DataFrame):
-        kinds = [dtype.name[:3] for dtype in X.dtypes]
+        categorical = [isinstance(dtype, pd.CategoricalDtype) for dtype in X.dtypes]
+    elif is_into_dataframe(X):
+        dtypes = nw.from_native(X).schema.values()
+        categorical = [dtype in (nw.Categorical, nw.Enum) for dtype in dtypes]
     else:
-        kinds = [str(dtype)[:3].lower() for dtype in nw.from_native(X).schema.values()]
-    levels = {j: _levels(_column(X, j)) for j, kind in enumerate(kinds) if kind in ("cat", "enu")}
-    return Layout(names, levels, [j for j, kind in enumerate(kinds) if kind == "boo"])
+        categorical = []
+    return Layout(names, {j: _levels(_column(X, j)) for j, yes in enumerate(categorical) if yes})
 
 
 def as_table(X: Any, layout: Layout | None = None) -> Table:
@@ -69,7 +64,9 @@ def as_table(X: Any, layout: Layout | None = None) -> Table:
     elif _is_anndata(X):
         if X.X is None:
             raise ValueError("X is an AnnData object without .X; set that to the layer to cluster.")
-        X = X.X[:] if X.isbacked else X.X
+        X = X.X
+    if hasattr(X, "to_memory"):  # the sparse matrix of a backed AnnData
+        X = X.to_memory()
     if np.ma.is_masked(X):
         X = X.astype(float).filled(np.nan)
     elif not sparse.issparse(X) and (X := np.asarray(X)).dtype.kind in "OSU":
@@ -78,8 +75,7 @@ def as_table(X: Any, layout: Layout | None = None) -> Table:
     if not (isinstance(X, np.ndarray) and X.ndim == 2 and X.size and X.dtype.kind in "biuf"):
         X = check_array(X, accept_sparse="csc", ensure_all_finite=False, input_name="X")
     if sparse.issparse(X):
-        X = sparse.csc_array(X, copy=not X.has_canonical_format)
-        X.sum_duplicates()
+        X = _canonical(sparse.csc_array(X))
     refuse_not_finite(X, None if layout.names is None else layout.names[layout.sources(0)], rows)
     return X
 
@@ -116,7 +112,17 @@ def indicators(values: pd.Series, levels: list[Any], what: str, remedy: str = ""
 
 
 def _is_anndata(X: Any) -> bool:
-    return any(kind.__name__ == "AnnData" for kind in type(X).__mro__)  # without importing it
+    """Recognise an AnnData object, or its ``.raw``, without importing the package."""
+    return any(kind.__name__ in ("AnnData", "Raw") for kind in type(X).__mro__)
+
+
+def _canonical(X: sparse.csc_array) -> sparse.csc_array:
+    """Store each non-zero cell once and no other, in a copy if that changes anything."""
+    if not (X.has_canonical_format and X.data.all()):
+        X = X.copy()
+        X.sum_duplicates()
+        X.eliminate_zeros()
+    return X
 
 
 def _column(frame: Any, position: int) -> pd.Series:
@@ -136,11 +142,17 @@ def _levels(values: pd.Series) -> list[Any]:
     return levels or [None]
 
 
-def _frame_values(frame: Any, layout: Layout) -> Array:
+def _stores_no_zeros(dtype: Any) -> bool:
+    return isinstance(dtype, pd.SparseDtype) and dtype.fill_value == 0
+
+
+def _frame_values(frame: Any, layout: Layout) -> Table:
     """Return the numbers of a frame, with indicators in the place of each categorical column."""
     n, d = frame.shape
     if not n or not d:
         raise ValueError(f"X is empty: it has shape {frame.shape}.")
+    if isinstance(frame, pd.DataFrame) and all(map(_stores_no_zeros, set(frame.dtypes))):
+        return frame.sparse.to_coo()
     numbers = _pandas_values if isinstance(frame, pd.DataFrame) else _other_values
     if not layout.levels:
         return numbers(frame, slice(None))

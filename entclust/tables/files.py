@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from entclust._checks import Array
-from entclust.tables.cells import spaced
+from entclust._linalg import spaced
 
 Lines = dict[int, list[str]]  # the cells of each line that has any, by its number from 1
 

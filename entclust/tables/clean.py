@@ -1,13 +1,25 @@
-"""Step 1. Make some columns fit for second moments: no wild cells, no gaps, no covariates."""
+"""Make some columns fit for second moments: no wild cells, no gaps, no covariates."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from entclust._checks import Array
-from entclust.cluster import constants as c
-from entclust.tables.cells import Table, by_cell, column_means, extremes, fill_gaps, moments
+from entclust.tables.cells import (
+    Table,
+    by_cell,
+    clip_cells,
+    column_means,
+    dense,
+    extremes,
+    fill_gaps,
+    moments,
+)
+
+OUTLIERS = 0.28  # times √n: a group of at most so many rows is no cluster
+REDRAWS = 4  # of the fences; each sheds the cells that were hidden behind wilder ones
 
 
 class Cleaned(NamedTuple):
@@ -20,8 +32,8 @@ class Cleaned(NamedTuple):
     ties: Array
 
 
-def clean(cells: Table, design: Array, inverse: Array) -> tuple[Table, Table, Cleaned]:
-    """Clip outliers, fill gaps, and regress on the centred `design`, of pseudo-inverse `inverse`.
+def clean(cells: Table, design: Array, regression: Array) -> tuple[Table, Table, Cleaned]:
+    """Clip outliers, fill gaps, and find the effects of the centred `design`: regression @ cells.
 
     Return the cells and a sparse mask of the gaps too. The covariates' effects are not subtracted
     from the cells, but the deviation is without them.
@@ -38,8 +50,10 @@ def clean(cells: Table, design: Array, inverse: Array) -> tuple[Table, Table, Cl
     tied, sd = tie_variance(cells, mean, ends, known), sd * np.sqrt(known)
     if design.size and gaps.nnz:
         mean, sd = moments(_refill(cells, mean, gaps, design))
-    effects = inverse @ cells
-    left = sd**2 - (effects * (design.T @ design @ effects)).sum(axis=0) / len(design)
+    effects = regression @ cells
+    # The variance of x − Ze is that of x, less eᵀ(2Zᵀx − ZᵀZe)/n.
+    removed = effects * (2 * design.T @ cells - design.T @ design @ effects)
+    left = sd**2 - removed.sum(axis=0) / len(design)
     left[left <= 1e-10 * sd**2 + (1e-14 * mean) ** 2] = 0  # only rounding
     ties = np.minimum(np.divide(tied, left, np.zeros(len(left)), where=left > 0), 1 / known)
     return cells, gaps, Cleaned(mean, np.sqrt(left), fences, effects, ties)
@@ -51,27 +65,33 @@ def clip_outliers(cells: Table) -> tuple[Table, Array, Array, Array, Array]:
     A group with a share p of the rows lies within 1/√p deviations of the mean. The fences begin
     at that bound for the smallest cluster, and are drawn again from the cells inside them.
     """
-    reach = np.sqrt(cells.shape[0] ** 0.5 / c.OUTLIERS) * np.array([[-1], [1]])
-
-    def fence(mean: Array, sd: Array) -> Array:
-        low, high = mean + reach * sd
-        keep_zeros = sparse.issparse(cells)
-        return np.array([np.fmin(low, 0), np.fmax(high, 0)] if keep_zeros else [low, high])
-
-    def inner(x: Array, low: Array, high: Array) -> Array:
-        return np.where((low <= x) & (x <= high), x, np.nan)
+    reach = np.sqrt(cells.shape[0] ** 0.5 / OUTLIERS) * np.array([[-1], [1]])
 
     with np.errstate(over="ignore", invalid="ignore"):  # a wild cell may overflow at first
         mean, sd = moments(cells)
-        fences, ends = fence(mean, sd), np.nan_to_num(extremes(cells))
+        fences, ends = mean + reach * sd, np.nan_to_num(extremes(cells))
     wild = np.flatnonzero((ends[0] < fences[0]) | (ends[1] > fences[1]) | ~np.isfinite(sd))
     if len(wild):
         suspects = by_cell(lambda x: np.clip(x, -1e150, 1e150), cells[:, wild])
-        for _ in range(c.STEPS // 2):
-            fences[:, wild] = fence(*moments(by_cell(inner, suspects, *fences[:, wild])))
-        cells = by_cell(np.clip, cells, *fences)
+        for _ in range(REDRAWS):
+            centre, spread = _moments_inside(suspects, *fences[:, wild])
+            fences[:, wild] = centre + reach * spread
+        cells = clip_cells(cells, *fences)
         mean[wild], sd[wild] = moments(cells[:, wild])
     return cells, mean, sd, fences, np.clip(ends, *fences)
+
+
+def _moments_inside(cells: Table, low: Array, high: Array) -> tuple[Array, Array]:
+    """Return the mean and the deviation of the cells of each column that lie within its bounds."""
+
+    def mean_inside(f: Callable[..., Array], *by_column: Array) -> Array:
+        def masked(x: Array, low: Array, high: Array, *rest: Array) -> Array:
+            return np.where((low <= x) & (x <= high), f(x, *rest), np.nan)
+
+        return column_means(masked, cells, low, high, *by_column)
+
+    mean = mean_inside(lambda x: x)
+    return mean, np.sqrt(mean_inside(lambda x, mean: (x - mean) ** 2, mean))
 
 
 def _refill(cells: Table, mean: Array, gaps: Table, design: Array) -> Table:
@@ -96,15 +116,15 @@ def tie_variance(cells: Table, mean: Array, ends: Array, known: Array) -> Array:
 def row_numbers(X: Table) -> Array:
     """Return the columns that only count the rows; if most look so, they are ranks instead."""
     n = X.shape[0]
-    if n < 16 or sparse.issparse(X):
+    if n < 16:
         return np.zeros(0, int)
     # A glance at 16 rows spares sorting every column.
-    glance = X[np.linspace(0, n - 1, 16).astype(int)].astype(float)
+    glance = dense(X[np.linspace(0, n - 1, 16).astype(int)]).astype(float)
     rising, whole = (np.diff(glance, axis=0) > 0).all(axis=0), (glance % 1 == 0).all(axis=0)
     narrow = np.ptp(glance, axis=0) < n
     distinct = np.diff(np.sort(glance, axis=0), axis=0).all(axis=0)
     suspects = np.flatnonzero(rising | whole & narrow & distinct)
-    values = X[:, suspects].astype(float)
+    values = dense(X[:, suspects]).astype(float)
     steps = np.diff(np.sort(values, axis=0), axis=0)
     even = np.ptp(steps, axis=0) < 1e-3 * steps.min(axis=0)
     # A counter may skip; a measurement by which the rows are sorted has no usual step.
