@@ -7,7 +7,6 @@ witness right, and gets it wrong without the mechanism.
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
@@ -22,20 +21,21 @@ from benchmarks import kinds, measure
 from benchmarks.kinds import ONE_CLUSTER, Labelled, marked
 from benchmarks.methods import fit_quietly
 from benchmarks.scenarios import SCENARIOS, real_sets
-from entclust.cluster import constants, mixture, rule, views
+from entclust.cluster import mixture, rule, views
+from entclust.tables.scale import Scale
 
 Witness = Callable[[Generator], bool]
 
 
 class Mechanism(NamedTuple):
-    """A name in `entclust.cluster`, what stands in for it, and a check that needs the real one."""
+    """A name in `entclust`, what stands in for it, and a check that needs the real one."""
 
     target: str
     stand_in: Any
     witness: Witness
 
     def switched_off(self) -> AbstractContextManager[Any]:
-        return patch(f"entclust.cluster.{self.target}", self.stand_in)
+        return patch(f"entclust.{self.target}", self.stand_in)
 
 
 def finds(draw: Callable[[Generator], Labelled], index: float = 0.85) -> Witness:
@@ -68,10 +68,6 @@ def _quiet_factor(rng: Generator) -> Labelled:
     X, y = marked(rng, [150, 150], 24, 3, 1.5)
     X[:, 6:] = (X[:, 6:] + np.outer(rng.standard_normal(300), rng.choice([-1, 1], 18))) / 10
     return X, y
-
-
-def _constants(**changes: float) -> SimpleNamespace:
-    return SimpleNamespace(**vars(constants) | changes)
 
 
 def _wild_cells(rng: Generator) -> Labelled:
@@ -134,56 +130,75 @@ def _ungrouped(pool: np.ndarray, _: int, scores: Any = views._group_scores) -> n
     return scores(pool, 0)
 
 
-def _all_rows(columns: Any, _: int, rng: Generator) -> np.ndarray:
-    return np.sort(rng.permutation(len(columns.design))[: constants.SEARCH_ROWS])
+def _ignores_depth(rng: Generator) -> bool:
+    return not fit_quietly(kinds.libraries(rng, k=1)[0], 2, 0).has_structure_
+
+
+def _sees_past_batches(rng: Generator) -> bool:
+    X, y, batch = kinds.in_batches(rng)
+    return adjusted_rand_score(y, fit_quietly(X, 2, 0, batch).labels_) > 0.9
 
 
 MECHANISMS = {
     "depth and logarithms": Mechanism(
-        "estimator.needs_logs",
-        lambda *_: False,
+        "tables.schema.choose_scale",
+        lambda X, _: Scale(np.zeros(X.shape[1])),
         finds(lambda rng: kinds.counts(rng, fold=1.6), 0.8),
     ),
-    "clipping": Mechanism("clean.c", _constants(OUTLIERS=1e-9), finds(_wild_cells)),
-    "variance weights": Mechanism(
-        "columns.c", _constants(LEAST_WEIGHT=1), finds(_quiet_factor, 0.6)
+    "unbiased logarithm": Mechanism(
+        "tables.scale.unbiased_log1p", lambda y, _: np.log1p(y), _ignores_depth
     ),
-    "repeated rows once": Mechanism("splits.rows_to_search", _all_rows, _ignores_copies),
+    "covariates within groups": Mechanism(
+        "cluster.splits.groups_within_covariates", lambda *_: None, _sees_past_batches
+    ),
+    "clipping": Mechanism("tables.clean.OUTLIERS", 1e-9, finds(_wild_cells)),
+    "variance weights": Mechanism("tables.working.LEAST_WEIGHT", 1, finds(_quiet_factor, 0.6)),
+    "repeated rows once": Mechanism(
+        "tables.working.WorkingCopy.distinct_rows", lambda _, rows: rows, _ignores_copies
+    ),
     "high-variance views": Mechanism(
-        "views._screened", lambda *_: [], finds(lambda rng: marked(rng, [15] * 4, 4000, 5, 2.8))
+        "cluster.views._screened",
+        lambda *_: [],
+        finds(lambda rng: marked(rng, [15] * 4, 4000, 5, 2.8)),
     ),
-    "factor removal": Mechanism("views._factor_counts", lambda _: [0], finds(scenario("factors"))),
+    "factor removal": Mechanism(
+        "cluster.views._factor_counts", lambda _: [0], finds(scenario("factors"))
+    ),
     "correlated groups": Mechanism(
-        "views._group_scores", _ungrouped, finds(scenario("mixed units"))
+        "cluster.views._group_scores", _ungrouped, finds(scenario("mixed units"))
     ),
-    "rotations": Mechanism("views.rotations", lambda view: view[:1], finds(_rings)),
+    "rotations": Mechanism("cluster.views.rotations", lambda view: view[:1], finds(_rings)),
     "neighbour graphs": Mechanism(
-        "candidates.plain_partitions", _ward_only, finds(_rounded_digits, 0.885)
+        "cluster.candidates.plain_partitions", _ward_only, finds(_rounded_digits, 0.885)
     ),
     "consensus": Mechanism(
-        "candidates.consensus", lambda plain, _: plain[0], finds(_rounded_digits, 0.885)
+        "cluster.candidates.consensus", lambda plain, _: plain[0], finds(_rounded_digits, 0.885)
     ),
     "EM polish": Mechanism(
-        "candidates._polish",
+        "cluster.candidates._polish",
         lambda _, labels: labels,
         finds(lambda _: load_iris(return_X_y=True), 0.8),
     ),
     "rivals": Mechanism(
-        "splits.choose", lambda contenders: contenders[0], finds(scenario("modules"))
+        "cluster.splits.choose", lambda contenders: contenders[0], finds(scenario("modules"))
     ),
     "no rival of odd rows": Mechanism(
-        "candidates.Candidate.balanced", True, finds(_odd_samples, 0.6)
+        "cluster.candidates.Candidate.balanced", True, finds(_odd_samples, 0.6)
     ),
-    "bend": Mechanism("bimodality.bend", lambda *_: 0, doubts("horseshoe", (400, 60))),
+    "bend": Mechanism("cluster.bimodality.bend", lambda *_: 0, doubts("horseshoe", (400, 60))),
     "blur of ties": Mechanism(
-        "clean.tie_variance", lambda _, mean, *__: 0 * mean, doubts("with a category", (300, 20))
+        "tables.clean.tie_variance",
+        lambda _, mean, *__: 0 * mean,
+        doubts("with a category", (300, 20)),
     ),
     "rows beside a link": Mechanism(
-        "links.cylinder", lambda _, __, own, ___: own, doubts("log-normal", (2000, 10), 8)
+        "cluster.links.cylinder", lambda _, __, own, ___: own, doubts("log-normal", (2000, 10), 8)
     ),
-    "whitening": Mechanism("rule.whiten", _unwhitened, finds(_strong_factors, 0.9)),
-    "entropy's penalty": Mechanism("rule.descend_on_entropy", _unpenalised, _shortens_the_list),
-    "longer lists": Mechanism("rule._feature_lists", _first_list, finds(_rings)),
+    "whitening": Mechanism("cluster.rule.whiten", _unwhitened, finds(_strong_factors, 0.9)),
+    "entropy's penalty": Mechanism(
+        "cluster.rule.descend_on_entropy", _unpenalised, _shortens_the_list
+    ),
+    "longer lists": Mechanism("cluster.rule._feature_lists", _first_list, finds(_rings)),
 }
 
 

@@ -59,6 +59,46 @@ def counts(rng: Generator, k: int = 4, n: int = 160, d: int = 1000, fold: float 
     return rng.negative_binomial(6, 6 / (6 + mean)), y
 
 
+def libraries(
+    rng: Generator, k: int = 3, n: int = 450, d: int = 2000, ratio: float = 7
+) -> Labelled:
+    """Shallow counts of k cell types, of which two rows in five are `ratio` times as deep."""
+    y = rng.integers(k, size=n)
+    profiles = rng.lognormal(0, 1.2, d) * 5.0 ** (np.arange(d) // (d // 30) == np.c_[:k])
+    depth = np.where(rng.random(n) < 0.4, ratio, 1) * rng.lognormal(np.log(700), 0.2, n)
+    mean = (profiles / profiles.sum(axis=1, keepdims=True))[y] * depth[:, None]
+    return rng.negative_binomial(12, 12 / (12 + mean)), y
+
+
+def cytometry(rng: Generator, k: int = 4, n: int = 900, own: int = 3) -> Labelled:
+    """Bright markers with log-normal noise, less a background that takes faint cells below 0."""
+    X, y = marked(rng, [n // k] * k, k * own + 3, own, 7)
+    return 20 * np.exp(0.65 * X) + rng.normal(0, 45, X.shape), y
+
+
+def concentrations(rng: Generator, d: int = 140) -> Labelled:
+    """One group has 3.5 times as much of everything."""
+    y = rng.integers(2, size=90)
+    return rng.lognormal(rng.normal(size=d), 0.5, (90, d)) * 3.5 ** y[:, None], y
+
+
+def ratings(rng: Generator, d: int = 120, top: int = 1) -> Labelled:
+    """Symptoms, scored from 0 to `top`, all of which one group has more often."""
+    y = rng.integers(2, size=160)
+    return rng.binomial(top, np.where(y, 0.35, 0.08)[:, None], (160, d)), y
+
+
+def in_batches(
+    rng: Generator, k: int = 2, batches: int = 4, lean: float = 0.85, n: int = 360, d: int = 400
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return X, y and integer batch codes. In each batch, one cluster has the share `lean`."""
+    batch = rng.integers(batches, size=n)
+    y = np.where(rng.random(n) < lean, batch, batch + rng.integers(1, k, n)) % k
+    X = rng.standard_normal((n, d)) + rng.standard_normal((batches, d))[batch]
+    X[:, : 8 * k] += 2 * np.eye(k).repeat(8, axis=1)[y]
+    return X, y, batch
+
+
 CLUSTERED: dict[str, Callable[[Generator], Labelled]] = {
     "collinear": _collinear,
     "pancakes": _pancakes,
@@ -67,6 +107,10 @@ CLUSTERED: dict[str, Callable[[Generator], Labelled]] = {
     "twenty populations": _genotypes,
     "triplicates": lambda rng: marked(rng, [3] * 4, 1200, 150, 5),
     "raw counts": counts,
+    "two libraries": libraries,
+    "cytometry": cytometry,
+    "higher throughout": concentrations,
+    "checklist": ratings,
     "rare": lambda rng: marked(rng, [1440, 60], 120, 8, 3.5),
     "rare among many": lambda rng: marked(rng, [7750, 250], 30, 6, 2.5),
     "small and far": lambda rng: marked(rng, [290, 10], 30, 6, 9),

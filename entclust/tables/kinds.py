@@ -59,14 +59,18 @@ def whole_and_unbounded(cells: Array) -> bool:
     return bool(high < highest)
 
 
-def multiplicative(cells: Array) -> bool:
-    """Say whether the columns are skewed to the right, or spread more as their level rises."""
+def skewed(cells: Array) -> bool:
+    """Say whether the typical column is skewed to the right."""
     level, spread = moments(cells)
     if not (varies := spread > 1e-6 * np.abs(level)).any():
         return False
-    cells, level, spread = cells[:, varies], level[varies], spread[varies]
-    if np.median(column_means(lambda z: z * z * z, (cells - level) / spread)) > SKEWED:
-        return True
+    standardised = (cells[:, varies] - level[varies]) / spread[varies]
+    return bool(np.median(column_means(lambda z: z * z * z, standardised)) > SKEWED)
+
+
+def spread_rises_with_level(cells: Array) -> bool:
+    """Say whether columns of a larger mean have a larger deviation, even if the rows are few."""
+    level, spread = moments(cells)
     differ = np.ptp(level) > 0 and np.ptp(spread) > 0
     return bool(differ and spearmanr(level, spread).statistic > RISING)
 

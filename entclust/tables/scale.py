@@ -29,11 +29,14 @@ class Scale:
         For counts, the mean row, against which a depth is measured.
     quantum : float
         The size of one count: 1 for whole numbers, and 0 where it is not known.
+    keeps_units : bool
+        Whether arcsinh is multiplied by the unit again, to stand beside columns left as they are.
     """
 
     unit: Array
     level: Array | None = None
     quantum: float = 0.0
+    keeps_units: bool = False
 
     def depths(self, X: Table) -> Array:
         """Return the depth of each row; 1 unless they hold counts."""
@@ -46,10 +49,13 @@ class Scale:
             return cells
         per_unit = np.divide(1, unit, np.zeros(len(unit)), where=unit > 0)
         if self.level is None:
-            scaled = by_cell(lambda x, per_unit: np.arcsinh(x * per_unit), cells, per_unit)
+            scaled = by_cell(self._arcsinh, cells, per_unit, unit)
         else:
             scaled = by_cell(self._log_counts, cells, per_unit, by_row=[depth])
         return scaled if unit.all() else scaled + by_cell(np.multiply, cells, unit == 0)
+
+    def _arcsinh(self, x: Array, per_unit: Array, unit: Array) -> Array:
+        return np.arcsinh(x * per_unit) * (unit if self.keeps_units else 1)
 
     def _log_counts(self, counts: Array, per_unit: Array, depth: Array) -> Array:
         step = per_unit / depth
@@ -74,8 +80,8 @@ def choose_scale(X: Table, preprocess: str) -> Scale:
     if len(measured) <= MOST_OWN_UNITS:
         if counts and kinds.share_a_depth(cells):
             return _count_scale(X, quantum=1)
-        return _column_scales(X, measured, forced)
-    if not (forced or kinds.multiplicative(cells)):
+        return _column_scales(X, measured, every=forced or kinds.skewed(cells))
+    if not (forced or kinds.skewed(cells) or kinds.spread_rises_with_level(cells)):
         return as_it_is
     if counts or (forced and kinds.non_negative(cells)):
         return _count_scale(X, quantum=float(counts))
@@ -101,15 +107,15 @@ def _intensity_scale(X: Table) -> Scale:
     return Scale(unit * ~columns.indicator)
 
 
-def _column_scales(X: Table, measured: Array, forced: bool) -> Scale:
-    """Give each `measured` column with a long tail its median positive value as its unit."""
+def _column_scales(X: Table, measured: Array, every: bool) -> Scale:
+    """Give `every` measured column, or each with a long tail, its median positive value as unit."""
     cells, unit = dense(X[:, measured]).astype(float), np.zeros(X.shape[1])
     for place, column, noise in zip(measured, cells.T, _noise_about_zero(cells), strict=True):
         if (positive := column[column > 0]).size:
             median, high = np.quantile(positive, [0.5, 0.95], method="lower")
             own_unit = max(median, noise)
-            unit[place] = own_unit if forced or high > LONG_COLUMN * own_unit else 0
-    return Scale(unit)
+            unit[place] = own_unit if every or high > LONG_COLUMN * own_unit else 0
+    return Scale(unit, keeps_units=not every)
 
 
 def _noise_about_zero(cells: Array) -> Array:
