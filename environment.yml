@@ -6,6 +6,7 @@ channels:
 dependencies:
   - python>=3.11
   # The library
+  - cloudpickle>=3.1
   - cvxpy>=1.6
   - joblib>=1.4
   - lazy-loader>=0.4

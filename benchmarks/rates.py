@@ -114,6 +114,7 @@ def run(replicates: int, jobs: int | None, cache: Path, figure: Path) -> None:
             random_state=seed,
             n_jobs=jobs,
             cache=cache,
+            recheck=1,  # a change to the solver moves every excess risk, so one replicate shows it
             settings=sweep.settings,
         )
         report(sweep, results, ax)

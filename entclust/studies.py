@@ -1,13 +1,19 @@
 """Monte Carlo studies: seeded replicates on joblib, and summaries with standard errors."""
 
+import hashlib
+import pickle
+import re
 import sys
 from collections.abc import Callable
+from contextvars import ContextVar
 from copy import deepcopy
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from os import PathLike
+from types import CodeType, SimpleNamespace
 from typing import Any, TypeVar
 
+import cloudpickle
 import joblib
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +21,6 @@ from scipy.special import stdtrit
 from tqdm.auto import tqdm
 
 from entclust._checks import as_count, as_finite, as_generator
-from entclust._fingerprint import fingerprint
 from entclust._live import is_interactive
 from entclust._threads import one_thread
 
@@ -29,6 +34,7 @@ def replicate(
     random_state: int | np.random.Generator | np.random.RandomState | None = 0,
     n_jobs: int | None = None,
     cache: str | PathLike[str] | None = None,
+    recheck: int = 20,
     **parameters: Any,
 ) -> list[T]:
     """Call ``experiment(rng, **parameters)`` once a replicate and list the results in order.
@@ -49,8 +55,14 @@ def replicate(
         `joblib.parallel_config` says, such as ``backend="dask"``.
     cache : path, optional
         A folder, visible to every worker, that keeps each finished replicate, so that a study can
-        be resumed or extended. The first is always computed again, and the rest are reused only
-        if it, the seed, the parameters and the code of `experiment` are unchanged.
+        be resumed or extended. They are reused only if the seed, the parameters, the code that
+        `experiment` uses from the script or notebook, and the rechecked results are unchanged.
+        How many were reused is printed to standard error.
+    recheck : int
+        With `cache`, how many of the first replicates are computed on every call, to notice a
+        change to an imported module or a file. One that alters a share p of all results is missed
+        with probability (1 − p) ** recheck: at the default, under 0.4% if p is a quarter or more.
+        A study no longer than this reuses nothing, and another value starts the study afresh.
     **parameters
         Passed to every call.
 
@@ -62,28 +74,96 @@ def replicate(
     if not callable(experiment):
         raise TypeError(f"experiment must be a function of a random generator, got {experiment!r}")
     generators = as_generator(random_state).spawn(as_count(replicates, "replicates"))
+    recheck = as_count(recheck, "recheck")
     task = partial(experiment, **parameters)
-    parallel = joblib.Parallel(n_jobs, return_as="generator")
-    run, key, first = _run, None, []
     with one_thread():
-        if cache is not None:
-            code = fingerprint(task)
-            first = list(parallel([joblib.delayed(_run)(task, generators.pop(0), None)]))
-            run = joblib.Memory(cache, verbose=0).cache(_run, ignore=["task"])
-            key = joblib.hash([code, first])
-            # Sets the folder up: workers that race to do so can erase each other's results.
-            run.check_call_in_cache(task, None, key)
-        rest = parallel(joblib.delayed(run)(task, rng, key) for rng in generators)
-        watched = is_interactive() or sys.stderr.isatty()
-        return first + list(tqdm(rest, total=len(generators), leave=False, disable=not watched))
+        if cache is None:
+            return _run_all(partial(_run, task), generators, n_jobs)
+        return _resume(task, generators, n_jobs, cache, recheck)
 
 
-def _run(task: Callable[..., T], rng: np.random.Generator, key: str | None) -> T:
+def _resume(
+    task: Callable[..., T],
+    generators: list[np.random.Generator],
+    n_jobs: int | None,
+    cache: str | PathLike[str],
+    recheck: int,
+) -> list[T]:
+    """Compute the first replicates, and keep the rest under a key that includes their results."""
+    code = _hash_code(task)  # before it runs, which may change the variables that it uses
+    first = _run_all(partial(_run, task), generators[:recheck], n_jobs)
+    key = joblib.hash([code, first])
+    rest = generators[recheck:]
+    stored = joblib.Memory(cache, verbose=0).cache(_run, ignore=["task"])
+    # Sets the folder up: workers that race to do so can erase each other's results.
+    stored.check_call_in_cache(task, None, key)
+    reused = sum(stored.check_call_in_cache(task, rng, key) for rng in rest)
+    print(
+        f"Reused {reused} of {len(generators)} replicates. "
+        f"The first {len(first)} are always computed (recheck={recheck}).",
+        file=sys.stderr,
+    )
+    return first + _run_all(partial(stored, task, key=key), rest, n_jobs)
+
+
+def _run_all(
+    run: Callable[..., T], generators: list[np.random.Generator], n_jobs: int | None
+) -> list[T]:
+    """Call `run` on each generator, with a progress bar if somebody is watching."""
+    parallel = joblib.Parallel(n_jobs, return_as="generator")
+    results = parallel(joblib.delayed(run)(rng) for rng in generators)
+    watched = is_interactive() or sys.stderr.isatty()
+    return list(tqdm(results, total=len(generators), leave=False, disable=not watched))
+
+
+def _run(task: Callable[..., T], rng: np.random.Generator, key: str | None = None) -> T:
     """Run one replicate. `key` stands for `task` in the cache."""
     with one_thread():
         result = task(deepcopy(rng))
         with one_thread() as newly_limited:  # the task imported a library, which had many threads
             return task(rng) if newly_limited else result
+
+
+def _hash_code(task: Callable[..., Any]) -> str:
+    """Hash a call, with the functions, classes and variables of the script that it reaches."""
+    digest = hashlib.sha256()
+    try:
+        _RepeatablePickler(SimpleNamespace(write=digest.update)).dump(task)
+    except (TypeError, pickle.PicklingError) as error:
+        raise TypeError(f"cache cannot identify a value that the study uses: {error}") from error
+    return digest.hexdigest()
+
+
+class _RepeatablePickler(cloudpickle.Pickler):
+    """cloudpickle, less what differs between two runs of one script. It is never loaded."""
+
+    def persistent_id(self, obj: Any) -> object:
+        """Return what stands for `obj`, or None to pickle it as usual."""
+        if type(obj) is str:  # pickle would tell equal strings apart by their addresses
+            return obj.encode(errors="surrogatepass")
+        if type(obj) in (set, frozenset):  # their order follows the hash seed
+            return sorted(obj, key=repr)
+        if isinstance(obj, CodeType):  # a new kernel gives each cell a new file name
+            unplaced = obj.replace(co_filename="", co_firstlineno=1, co_linetable=b"")
+            return self.dispatch_table[CodeType](unplaced)
+        if hasattr(type(obj), "cache_info"):  # functools.cache is pickled by its name alone
+            return [obj.__wrapped__]
+        if isinstance(obj, cached_property):  # holds a lock on Python 3.11
+            return [obj.func]
+        if isinstance(obj, ContextVar):  # cannot be pickled, and @np.errstate reaches one
+            return [obj.name]
+        return None
+
+    def reducer_override(self, obj: Any) -> Any:
+        """Leave out the random id that cloudpickle gives to a class of the script."""
+        match super().reducer_override(obj):
+            case (build, arguments, (attributes, _), *_) if isinstance(obj, type):
+                attributes.pop("__slotnames__", None)  # appears once an instance has been pickled
+                attributes.pop("__firstlineno__", None)
+                kept = [each for each in arguments if not re.fullmatch("[0-9a-f]{32}", str(each))]
+                return build, tuple(kept), attributes
+            case reduced:
+                return reduced
 
 
 def monte_carlo(

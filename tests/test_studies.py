@@ -47,7 +47,7 @@ def test_numbers_do_not_depend_on_the_number_of_jobs():
 
 
 def test_dask_workers_give_the_serial_numbers_and_fill_the_cache(tmp_path):
-    study = partial(monte_carlo, logged_draw, 20, folder=tmp_path)
+    study = partial(monte_carlo, logged_draw, 20, recheck=1, folder=tmp_path)
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
     with (
         LocalCluster(host="127.0.0.1", **options) as cluster,
@@ -61,15 +61,15 @@ def test_dask_workers_give_the_serial_numbers_and_fill_the_cache(tmp_path):
     np.testing.assert_array_equal(remote, study())
 
 
-def test_an_interrupted_study_resumes_and_repeats_only_its_first_replicate(tmp_path):
-    study = partial(monte_carlo, logged_draw, 10, folder=tmp_path, stop_after=4)
+def test_an_interrupted_study_resumes_and_repeats_only_the_rechecked(tmp_path):
+    study = partial(monte_carlo, logged_draw, 10, recheck=2, folder=tmp_path, stop_after=4)
     (tmp_path / "stop").touch()
     with pytest.raises(KeyboardInterrupt):
         study(cache=tmp_path / "cache")
     assert (tmp_path / "marks").read_text() == "x" * 4
     (tmp_path / "stop").unlink()
     resumed = study(cache=tmp_path / "cache")
-    assert (tmp_path / "marks").read_text() == "x" * 11
+    assert (tmp_path / "marks").read_text() == "x" * 12
     np.testing.assert_array_equal(resumed, study())
 
 
@@ -91,7 +91,7 @@ def test_the_cache_tells_studies_apart(tmp_path):
         partial(monte_carlo, lambda rng, f: f(rng.random()), f=np.cos),
     ]
     for study in studies:
-        np.testing.assert_array_equal(study(2, cache=tmp_path), study(2))
+        np.testing.assert_array_equal(study(2, cache=tmp_path, recheck=1), study(2))
 
 
 @pytest.mark.parametrize("source", ["file", "environment", "patch"])
@@ -102,14 +102,15 @@ def test_a_change_outside_the_code_discards_the_stored_replicates(source, tmp_pa
 
     (tmp_path / "shift").write_text("0")
     monkeypatch.setenv("SHIFT", "0")
-    before = monte_carlo(experiment, 4, cache=tmp_path)
+    before = monte_carlo(experiment, 4, cache=tmp_path, recheck=1)
     if source == "file":
         (tmp_path / "shift").write_text("1")
     elif source == "environment":
         monkeypatch.setenv("SHIFT", "1")
     else:
         monkeypatch.setattr(stats, "tmean", lambda values: 1)
-    np.testing.assert_array_equal(monte_carlo(experiment, 4, cache=tmp_path), before + 1)
+    after = monte_carlo(experiment, 4, cache=tmp_path, recheck=1)
+    np.testing.assert_array_equal(after, before + 1)
 
 
 def test_tables_from_other_processes_are_reused(tmp_path):
@@ -118,9 +119,9 @@ def test_tables_from_other_processes_are_reused(tmp_path):
             file.write("x")
         return pd.DataFrame({"name": ["a", "a"], "value": rng.random(2)}), np.ones(2), np.ones(2)
 
-    replicate(experiment, 4, cache=tmp_path, n_jobs=2)
-    replicate(experiment, 4, cache=tmp_path)
-    assert len(replicate(experiment, 1, cache=tmp_path)) == 1
+    replicate(experiment, 4, cache=tmp_path, recheck=1, n_jobs=2)
+    replicate(experiment, 4, cache=tmp_path, recheck=1)
+    assert len(replicate(experiment, 1, cache=tmp_path, recheck=1)) == 1
     assert (tmp_path / "marks").read_text() == "x" * 6
 
 
@@ -150,22 +151,27 @@ def test_a_library_that_is_loaded_late_gets_one_thread():
 
 SCRIPT = """
 from entclust.studies import replicate
-SHIFT = {shift}
-def experiment(rng, options):
-    print("computed")
-    return [rng.random() + SHIFT for option in options if option in {{"a", "b", "c"}}]
-print(replicate(experiment, {replicates}, cache="cache", options={{"a", "b", "x"}}))
+class Model:
+    def draw(self, rng):
+        return rng.random() + {shift}
+def experiment(rng):
+    with open("marks", "a") as file:
+        file.write("x")
+    return Model().draw(rng)
+replicate(experiment, {replicates}, cache="cache", recheck=1, n_jobs={jobs})
 """
 
 
 def test_a_new_process_extends_the_study_of_a_script(tmp_path):
     def calls(**settings):
         command = [sys.executable, "-c", SCRIPT.format(**settings)]
-        return subprocess.check_output(command, cwd=tmp_path, text=True).count("computed")
+        (tmp_path / "marks").write_text("")
+        subprocess.run(command, cwd=tmp_path, check=True)
+        return len((tmp_path / "marks").read_text())
 
-    assert calls(shift=0, replicates=3) == 3
-    assert calls(shift=0, replicates=5) == 3
-    assert calls(shift=1, replicates=5) == 5
+    assert calls(shift=0, replicates=3, jobs=2) == 3
+    assert calls(shift=0, replicates=5, jobs=1) == 3
+    assert calls(shift=1, replicates=5, jobs=1) == 5
 
 
 def test_results_that_are_not_arrays_come_as_a_list():
@@ -208,6 +214,7 @@ def test_the_interval_covers_whether_or_not_columns_share_noise(shared):
     [
         (lambda: replicate(draw, 0), "replicates"),
         (lambda: replicate(draw, 2.5), "replicates"),
+        (lambda: replicate(draw, 5, recheck=0), "recheck"),
         (lambda: replicate(5, draw), "experiment"),
         (lambda: mean_and_error([1.0]), "two replicates"),
         (lambda: mean_and_error([1.0, np.nan]), "NaN"),
