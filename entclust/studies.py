@@ -100,7 +100,7 @@ def _resume(
     reused = sum(stored.check_call_in_cache(task, rng, key) for rng in rest)
     print(
         f"Reused {reused} of {len(generators)} replicates. "
-        f"The first {len(first)} are always computed (recheck={recheck}).",
+        f"With recheck={recheck}, every call computes the first {len(first)}.",
         file=sys.stderr,
     )
     return first + _run_all(partial(stored, task, key=key), rest, n_jobs)
@@ -146,6 +146,8 @@ class _RepeatablePickler(cloudpickle.Pickler):
         if isinstance(obj, CodeType):  # a new kernel gives each cell a new file name
             unplaced = obj.replace(co_filename="", co_firstlineno=1, co_linetable=b"")
             return self.dispatch_table[CodeType](unplaced)
+        if type(obj) is dict and obj.get("__firstlineno__"):  # a class body; it may hold itself
+            return obj | {"__firstlineno__": None, "__classdictcell__": None}
         if hasattr(type(obj), "cache_info"):  # functools.cache is pickled by its name alone
             return [obj.__wrapped__]
         if isinstance(obj, cached_property):  # holds a lock on Python 3.11
@@ -159,7 +161,6 @@ class _RepeatablePickler(cloudpickle.Pickler):
         match super().reducer_override(obj):
             case (build, arguments, (attributes, _), *_) if isinstance(obj, type):
                 attributes.pop("__slotnames__", None)  # appears once an instance has been pickled
-                attributes.pop("__firstlineno__", None)
                 kept = [each for each in arguments if not re.fullmatch("[0-9a-f]{32}", str(each))]
                 return build, tuple(kept), attributes
             case reduced:
