@@ -39,6 +39,7 @@ from .solvers.path import extended_bic, select_by_bic, solve_path
 from .solvers.solver import Solution, TrivialSolutionWarning, solve
 from .studies import fit_slope, mean_and_error, monte_carlo, replicate
 from .tables.files import read_table
+from .tables.results import save_labels
 
 __all__ = [
     "KAPPA",
@@ -89,6 +90,7 @@ __all__ = [
     "read_table",
     "reduced_risk",
     "replicate",
+    "save_labels",
     "select_by_bic",
     "solve",
     "solve_path",

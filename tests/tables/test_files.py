@@ -1,6 +1,9 @@
 """Files as people save them: the right table, or a message whose remedy gives the right table."""
 
+import csv
 import gzip
+import re
+from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
@@ -47,7 +50,9 @@ SAME = {
     "padded": PLAIN.replace(",", " , "),
     "empty rows and columns": f"{EMPTY}{HEADER}\n{EMPTY}\n{BODY}{EMPTY}".replace(",", ",,"),
     "separators that the header lacks": HEADER + "\n" + BODY.replace("\n", ",\n"),
-    "R's write.table": text(sep="\t", index_label=False),
+    "separators that only the header has": HEADER + ",,\n" + BODY,
+    "separators on some lines": PLAIN.replace("\ns5", ",,\ns5"),
+    "spaces": text(sep=" "),
 }
 
 
@@ -63,6 +68,7 @@ REMEDIED = {
     "quoted decimal commas": (text(decimal=","), "decimal=','", {"decimal": ","}),
     "UTF-16": (PLAIN.encode("utf-16"), "encoding='utf-16'", {"encoding": "utf-16"}),
     "bars": (text(sep="|"), "sep=", {"sep": "|"}),
+    "comments": (f"# A, B\n{HEADER}\n# C\n{BODY}# D", "comment='#'", {"comment": "#"}),
     "IDs last": (
         text(TABLE.assign(id=TABLE.index), index=False),
         "ids='the name of their column'",
@@ -109,6 +115,7 @@ REFUSED = {
     "Column 3 of the values has no name": PLAIN.replace("g2", ""),
     "Line 32 has 3 cell": PLAIN + "s30,1,2",
     "Line 32 has 10 cell": PLAIN + "s30" + ",1" * 9,
+    "'batch' of 's1' is a ditto mark": text(TABLE.assign(batch=["a", '"'] * 15)),
     "no rows": HEADER,
     "file has no rows": "",
 }
@@ -164,3 +171,143 @@ def test_workbooks_and_compressed_files(read, tmp_path):
     with pytest.raises(ValueError, match="sheet="):
         ec.read_table(path)
     assert_same(ec.read_table(path, sheet="counts"), COUNTS)
+
+
+def test_a_path_may_start_at_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("USERPROFILE", str(tmp_path))
+    (tmp_path / "table.csv").write_text(PLAIN)
+    assert_same(ec.read_table("~/table.csv"))
+
+
+@pytest.mark.parametrize("sep", [" ", "\t"])
+@pytest.mark.parametrize("quoting", [csv.QUOTE_NONNUMERIC, csv.QUOTE_MINIMAL])
+def test_r_s_write_table_at_any_number_of_rows(read, sep, quoting):
+    for n in [*range(1, 13), 30]:
+        table = TABLE[:n].assign(site="St Ann, west")
+        assert_same(read(text(table, sep=sep, index_label=False, quoting=quoting)), table)
+
+
+def test_a_workbook_s_numbers_have_no_notation_but_its_text_has(tmp_path):
+    table = pd.DataFrame({"a": [5.25, 1.024, 3], "b": [0.5, "1.024,5", "2,5"]}, ["x", "y", "z"])
+    table.to_excel(path := tmp_path / "book.xlsx")
+    expected = table.assign(b=[0.5, 1024.5, 2.5])
+    assert_same(ec.read_table(path, decimal=",", thousands="."), expected)
+
+
+@pytest.mark.parametrize(
+    ("cell", "options"),
+    [("5.25", {"decimal": ",", "thousands": "."}), ("1,5", {"thousands": ","})],
+)
+def test_a_mark_that_groups_no_thousands_is_not_deleted(read, cell, options):
+    with pytest.raises(ValueError, match=f"'a' of 'y' is '{cell}'"):
+        read(f"id;a\nx;1\ny;{cell}\nz;3\n", **options)
+
+
+@pytest.mark.parametrize("sep", ",\t")
+@pytest.mark.parametrize("mark", ['"', '"big'])
+def test_stray_quotes_lose_no_row_wherever_they_stand(read, sep, mark):
+    places = list(product(range(1, 4), range(3)))
+    for chosen in [*combinations(places, 1), *combinations(places, 2)]:
+        rows = [["id", "site", "arm"], *([f"s{i}", "a", "b"] for i in range(3))]
+        for row, column in chosen:
+            rows[row][column] = mark
+        with pytest.raises(ValueError, match=f"Line {chosen[0][0] + 1} has"):
+            read("".join(sep.join(row) + "\n" for row in rows))
+
+
+def test_proper_quotes_may_hold_line_breaks_and_inches(read):
+    table = TABLE.rename(columns={"g0": "mass\n(kg)"}).assign(note=['5" pot', "wet,\ncold"] * 15)
+    assert_same(read(text(table)), table)
+
+
+@pytest.mark.parametrize("name", ["table.csv", "table.xlsx"])
+@pytest.mark.parametrize("transpose", [False, True])
+def test_codes_and_the_label_na_survive(tmp_path, name, transpose):
+    table = TABLE.mask(TABLE > 12).assign(batch=["01", "1"] * 15, site=["NA", "EU", np.nan] * 10)
+    saved = table.T if transpose else table
+    (saved.to_csv if name.endswith("csv") else saved.to_excel)(tmp_path / name)
+    assert_same(ec.read_table(tmp_path / name, transpose=transpose), table)
+
+
+def test_na_among_numbers_is_a_gap_and_among_labels_on_request(read):
+    table = TABLE.mask(TABLE > 12).assign(site=["EU", np.nan] * 15)
+    content = text(table, na_rep="NA")
+    assert_same(read(content), table.fillna({"site": "NA"}))
+    assert_same(read(content, na_values="NA"), table)
+    assert_same(read(content, na_values={"site": ["NA"]}), table)
+
+
+def test_a_number_may_mark_gaps(read):
+    gappy = TABLE.mask(TABLE > 12)
+    assert_same(read(text(gappy.fillna(-999)), na_values=[-999]), gappy)
+
+
+def test_integers_and_truths_keep_their_type(read):
+    table = TABLE.assign(batch=[1, 2] * 15)
+    assert_same(read(text(table.astype(object).T), transpose=True), table)
+    assert_same(read(text(table) + "Mean" + ",1.5" * 9, drop="Mean"), table)
+    table = table.assign(ill=[True, False] * 15)
+    assert_same(read(text(table).replace("True", "TRUE"), decimal="."), table)
+
+
+def test_a_sample_sheet_may_leave_a_sample_blank(read):
+    sheet = read("id,site,age\ns0,a,30\ns1,,\ns2,b,40\n")
+    assert sheet.isna().all(axis=1).to_dict() == {"s0": False, "s1": True, "s2": False}
+
+
+def test_a_comment_is_a_whole_line(read):
+    table = TABLE.rename(index={"s3": "mouse #3"})
+    assert_same(read("# My study\n" + text(table), comment="#"), table)
+
+
+def test_a_geo_series_matrix_takes_one_message(read):
+    table = TABLE.set_axis([str(7892501 + j) for j in range(8)], axis=1).assign(blank=np.nan)
+    series = '!Series_title\t"A 5" tumour, and; more"\n\n'
+    samples = ("!Sample_title" + '\t"liver"' * 30 + "\n") * 60
+    matrix = text(table.T, sep="\t", index_label="ID_REF", na_rep="null")
+    content = f"{series}{samples}!series_matrix_table_begin\n{matrix}!series_matrix_table_end\n"
+    with pytest.raises(ValueError, match="comment='!' and transpose=True"):
+        read(content)
+    assert_same(read(content, comment="!", transpose=True), table)
+
+
+@pytest.mark.parametrize("options", [{}, {"transpose": True}, {"comment": "#"}])
+@pytest.mark.parametrize(("chromosome", "start"), [(1, 11869), ("chr1;chr1", "11869;12613")])
+def test_feature_counts_takes_one_message(read, options, chromosome, start):
+    about = {"Chr": chromosome, "Start": start, "End": start, "Strand": "+", "Length": 1735}
+    genes = pd.DataFrame(about | {"gene_name": "TP53"}, COUNTS.columns)
+    content = '# Program:featureCounts v2.0.3; Command:"featureCounts" "-a" "genes.gtf"\n'
+    content += text(genes.join(COUNTS.T), sep="\t", index_label="Geneid")
+    with pytest.raises(ValueError, match=re.escape(f"transpose=True with drop={list(genes)}")):
+        read(content, **options)
+    assert_same(read(content, **options | {"transpose": True, "drop": list(genes)}), COUNTS)
+
+
+def test_annotations_of_genes_do_not_become_samples(read):
+    content = text(COUNTS.T.assign(symbol="TP53", gene_length=1735))
+    with pytest.raises(ValueError, match=r"drop=\['symbol', 'gene_length'\]"):
+        read(content, transpose=True)
+
+
+def mixed_units(seed):
+    """Return a table of a few measurements, whose sizes and precisions differ."""
+    rng = np.random.default_rng(seed)
+    n, d = rng.integers(8, 60), rng.integers(4, 15)
+    sizes, spreads = 10 ** rng.uniform(-1, 5, d), 10 ** rng.uniform(-2, -0.3, d)
+    table = pd.DataFrame(sizes * rng.lognormal(0, spreads, (n, d)))
+    table = table.round(dict(enumerate(rng.integers(0, 4, d).tolist())))
+    return table.add_prefix("g").add_prefix("s", axis=0)
+
+
+def test_mixed_units_are_not_taken_for_totals(read):
+    for table in map(mixed_units, range(150)):
+        assert_same(read(text(table)), table)
+
+
+@pytest.mark.parametrize("summary", ["sum", "mean", "std"])
+def test_summaries_of_mixed_units_are_found_under_any_name(read, summary):
+    for table in map(mixed_units, range(10)):
+        table.loc["x"] = table.agg(summary).round(3)
+        with pytest.raises(ValueError, match=r"drop=\['x'\]"):
+            read(text(table))
