@@ -35,7 +35,7 @@ def read_workbook(path: Path, sheet: str | None, skiprows: int, comment: str | N
     with pd.ExcelFile(path) as book:
         if sheet is None and len(book.sheet_names) > 1:
             raise ValueError(f"The workbook has the sheets {book.sheet_names}. Choose with sheet=.")
-        frame = book.parse(sheet or 0, header=None, dtype=object, na_filter=False)
+        frame = pd.read_excel(book, sheet or 0, header=None, dtype=object, na_filter=False)
     rows = {
         line: cells
         for line, cells in enumerate(frame.to_numpy(object, na_value=""), 1)
@@ -81,7 +81,8 @@ def parse_lines(
     texts = _even_rows(islice(_rows(lines, sep), 1, None), names, sep, drop)
     text = "".join(texts.values())
     as_text = as_text or bool(re.search(re.escape(sep) + r'[ "]*0\d', text))  # the code 01 is not 1
-    id_place = names.index(id_name) if id_name in names else min(map(_margin, head.values()))
+    first_column = min(map(_margin, head.values()))
+    id_column = names.index(id_name) if id_name in names else first_column
     try:
         frame = pd.read_csv(
             StringIO(text),
@@ -89,14 +90,15 @@ def parse_lines(
             names=range(len(names)),
             usecols=range(len(names)),  # and no empty cells beyond them
             dtype=object if as_text else None,
-            converters=None if as_text else {id_place: str},
-            na_filter=False,  # whether NA is a gap depends on its column, after any transposing
+            converters=None if as_text else {first_column: str, id_column: str},
+            na_values=[""],
+            keep_default_na=False,  # whether NA is a gap depends on its column, once transposed
             skipinitialspace=True,
             low_memory=False,
         )
     except pd.errors.ParserError as error:
         raise _open_quote(max(texts)) from error
-    cells = np.vstack([np.array(names, object), frame.to_numpy(object)])
+    cells = np.vstack([np.array(names, object), frame.to_numpy(object, na_value="")])
     return Grid(cells, [min(head), *texts])
 
 
@@ -118,7 +120,7 @@ def _margin(cells: list[str]) -> int:
 
 
 def _is_comment(line: str, comment: str | None) -> bool:
-    # Only whole lines: pandas would also cut a row at "#N/A" or "mouse #2".
+    """Take whole lines only, where pandas would also cut a row at "#N/A" or "mouse #2"."""
     return line.lstrip('"').startswith(comment or "# Program:featureCounts")
 
 

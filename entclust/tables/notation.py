@@ -48,10 +48,14 @@ class Notation:
         if not (self.decimal or self.thousands):
             with suppress(ValueError, TypeError):  # a short cut for measurements with gaps
                 numbers = pd.to_numeric([np.nan if cell in gaps else cell for cell in cells])
-                if np.any(
-                    np.abs(np.modf(numbers)[0]) > 0
-                ):  # fractions, so neither codes nor truths
+                fractions, _ = np.modf(numbers)
+                if np.any(np.abs(fractions) > 0):  # so these are neither codes nor truths
                     return _without(marks, numbers)
+        return self._read_spellings(cells, name, rows, keep)
+
+    def _read_spellings(self, cells: Array, name: str, rows: pd.Index, keep: bool) -> Array:
+        marks = self._marks(name)
+        gaps = GAPS | marks
         texts = [text_of(cell) for cell in cells]
         spellings = set(texts) - gaps
         if _are_codes(spellings):
@@ -80,11 +84,12 @@ class Notation:
         if type(cell) in (int, float):
             return cell  # stored as a number, so it has no notation
         text = text_of(cell).replace("−", "-")
+        decimal = self.decimal or ("," if self.thousands == "." else ".")
         if self.thousands and self.thousands in text:
             mark = re.escape(self.thousands)
-            if re.fullmatch(rf"[-+]?[1-9]\d{{0,2}}({mark}\d{{2,3}})*{mark}\d{{3}}(\D\d*)?", text):
+            grouped = rf"[-+]?[1-9]\d{{0,2}}({mark}\d{{2,3}})*{mark}\d{{3}}"
+            if re.fullmatch(grouped, text.partition(decimal)[0]):
                 text = text.replace(self.thousands, "")
-        decimal = self.decimal or ("," if self.thousands == "." else ".")
         if decimal != "." and "." in text:
             return np.nan
         return text.replace(decimal, ".")
@@ -130,7 +135,7 @@ def points_may_mark_thousands(lines: list[str], sep: str) -> bool:
     """Say whether the lines hold numbers such as 1.024, and none such as 1.02, 0.024 or 1024."""
     text = "".join(lines).lstrip().partition("\n")[2]
     start = re.escape(sep) + r'[ "]*-?'
-    ungrouped = r"(0\.\d|\d{4,}\b(?![-/])|\d+\.(?!\d{3}\b)\d)"
+    ungrouped = r"(0\.\d+|\d{4,}\.?\d*|\d+\.(?!\d{3}\b)\d+)(?![\w./-])"
     if "." not in text or re.search(start + ungrouped, text):
         return False
     return bool(re.search(start + r"\d+\.\d{3}", text))

@@ -29,26 +29,27 @@ def summary_rows(values: Array, names: pd.Index) -> list[str]:
 
 def _summarises(row: np.ma.MaskedArray, above: np.ma.MaskedArray) -> bool:
     """Say whether a row is, up to rounding, the sum, mean or deviation of those above it."""
-    rounding = _last_digit(row) / 2
     # The rows above may have been rounded after they were summed, unless they are counts.
-    their_digit = _last_digit(above[-LAST_ROWS:]).min(axis=0) % 1
+    unit = _last_digit(above[-LAST_ROWS:]).min(axis=0) % 1
+    root = np.sqrt(len(above))
     return (
-        _matches(row, above, above.sum(axis=0), rounding + their_digit * np.sqrt(len(above)))
-        or _matches(row, above, above.mean(axis=0), rounding + their_digit / np.sqrt(len(above)))
-        or _matches(row, above, above.std(axis=0, ddof=1), rounding + their_digit / 2)
+        _matches(row, above, above.sum(axis=0), slack=unit * root)
+        or _matches(row, above, above.mean(axis=0), slack=unit / root)
+        or _matches(row, above, above.std(axis=0, ddof=1), slack=unit / 2)
     )
 
 
-def _matches(row: Array, above: Array, summary: Array, tolerance: Array) -> bool:
+def _matches(row: Array, above: Array, summary: Array, slack: Array) -> bool:
     """Say whether nearly all cells match a summary, each on its own scale, and not by chance."""
-    tolerance = tolerance + 1e-9 * np.abs(summary)
-    matched = np.abs(row - summary) <= tolerance
+    rounding = _last_digit(row) / 2 + 1e-9 * np.abs(summary)
+    miss = np.maximum(np.abs(row - summary), rounding)
+    matched = miss <= rounding + slack
     if np.ma.count(matched) < 3 or matched.mean() < 0.9:
         return False
+    # The chance that a row of data comes as close: as counted, or else as the spread suggests.
     distances = np.abs(above - summary)
-    share = (distances <= tolerance).mean(axis=0)
-    chance = np.maximum(share, tolerance / np.ma.median(distances, axis=0))
-    telling = np.ma.filled(matched & (chance < 0.25), False)  # not a value that many rows have
+    chance = np.maximum((distances <= miss).mean(axis=0), miss / np.ma.median(distances, axis=0))
+    telling = np.ma.filled(matched & (chance < 0.1), False)  # common values come in runs
     return bool(np.ptp(row) > 0 and np.prod(chance[telling]) < COINCIDENCE)
 
 

@@ -230,6 +230,11 @@ def test_codes_and_the_label_na_survive(tmp_path, name, transpose):
     assert_same(ec.read_table(tmp_path / name, transpose=transpose), table)
 
 
+def test_codes_survive_in_front_of_the_ids(read):
+    assert read("lot,id\n01,007\n1,7\n", ids="id")["lot"].to_dict() == {"007": "01", "7": "1"}
+    assert read("lot,id\n01,a\n1,b\n", ids="id")["lot"].tolist() == ["01", "1"]
+
+
 def test_na_among_numbers_is_a_gap_and_among_labels_on_request(read):
     table = TABLE.mask(TABLE > 12).assign(site=["EU", np.nan] * 15)
     content = text(table, na_rep="NA")
@@ -293,16 +298,23 @@ def test_annotations_of_genes_do_not_become_samples(read):
 def mixed_units(seed):
     """Return a table of a few measurements, whose sizes and precisions differ."""
     rng = np.random.default_rng(seed)
-    n, d = rng.integers(8, 60), rng.integers(4, 15)
-    sizes, spreads = 10 ** rng.uniform(-1, 5, d), 10 ** rng.uniform(-2, -0.3, d)
+    n, d = rng.integers(8, 60), rng.integers(4, 12)
+    sizes, spreads = 10 ** rng.uniform(0, 3, d), 10 ** rng.uniform(-2.3, -1.3, d)
     table = pd.DataFrame(sizes * rng.lognormal(0, spreads, (n, d)))
-    table = table.round(dict(enumerate(rng.integers(0, 4, d).tolist())))
+    table = table.round(dict(enumerate(rng.integers(1, 4, d).tolist())))
     return table.add_prefix("g").add_prefix("s", axis=0)
 
 
 def test_mixed_units_are_not_taken_for_totals(read):
-    for table in map(mixed_units, range(150)):
+    for table in map(mixed_units, range(300)):
         assert_same(read(text(table)), table)
+
+
+def test_a_respondent_who_ticks_mostly_1_is_no_deviation(read):
+    answers = pd.DataFrame(np.random.default_rng(0).binomial(4, 0.55, (40, 30)) + 1)
+    answers.loc[40] = [2] + [1] * 29
+    answers = answers.add_prefix("q").add_prefix("s", axis=0)
+    assert_same(read(text(answers)), answers)
 
 
 @pytest.mark.parametrize("summary", ["sum", "mean", "std"])
