@@ -14,7 +14,7 @@ import entclust
 
 PACKAGE = Path(entclust.__file__).parent
 LAYERS = [
-    "_checks _live _threads",
+    "_checks _linalg _live _threads",
     "model",
     "solvers",
     "datasets studies plots",

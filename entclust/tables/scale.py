@@ -12,7 +12,7 @@ from entclust.tables.clean import OUTLIERS
 from entclust.tables.counts import LARGEST_STEP, depths, unbiased_log1p
 
 MOST_OWN_UNITS = 50  # columns; more than this are taken to share a unit
-LONG_COLUMN = 2.5  # the 95th percentile of a column's positive cells, in units, that calls for logs
+
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +80,8 @@ def choose_scale(X: Table, preprocess: str) -> Scale:
     if len(measured) <= MOST_OWN_UNITS:
         if counts and kinds.share_a_depth(cells):
             return _count_scale(X, quantum=1)
-        return _column_scales(X, measured, every=forced or kinds.skewed(cells))
+        intensities = kinds.skewed(cells) and kinds.long_tailed(cells)
+        return _column_scales(X, measured, every=forced or intensities)
     if not (forced or kinds.skewed(cells) or kinds.spread_rises_with_level(cells)):
         return as_it_is
     if counts or (forced and kinds.non_negative(cells)):
@@ -111,10 +112,8 @@ def _column_scales(X: Table, measured: Array, every: bool) -> Scale:
     """Give `every` measured column, or each with a long tail, its median positive value as unit."""
     cells, unit = dense(X[:, measured]).astype(float), np.zeros(X.shape[1])
     for place, column, noise in zip(measured, cells.T, _noise_about_zero(cells), strict=True):
-        if (positive := column[column > 0]).size:
-            median, high = np.quantile(positive, [0.5, 0.95], method="lower")
-            own_unit = max(median, noise)
-            unit[place] = own_unit if every or high > LONG_COLUMN * own_unit else 0
+        if (positive := column[column > 0]).size and (every or kinds.long_tailed(positive)):
+            unit[place] = max(np.median(positive), noise)
     return Scale(unit, keeps_units=not every)
 
 
