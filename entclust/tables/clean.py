@@ -47,7 +47,7 @@ def clean(cells: Table, design: Array, regression: Array) -> tuple[Table, Table,
         )
         gaps.eliminate_zeros()
         known = np.maximum(1 - np.diff(gaps.indptr) / len(design), 1 / len(design))
-    tied, sd = tie_variance(cells, mean, ends, known), sd * np.sqrt(known)
+    tied, sd = tie_variance(cells, mean, sd, ends, known), sd * np.sqrt(known)
     if design.size and gaps.nnz:
         mean, sd = moments(_refill(cells, mean, gaps, design))
     effects = regression @ cells
@@ -106,11 +106,16 @@ def _refill(cells: Table, mean: Array, gaps: Table, design: Array) -> Table:
     return cells
 
 
-def tie_variance(cells: Table, mean: Array, ends: Array, known: Array) -> Array:
-    """Return the part of the known cells' variance that is owed to a repeated extreme value."""
+def tie_variance(cells: Table, mean: Array, sd: Array, ends: Array, known: Array) -> Array:
+    """Return the part of the known cells' variance that is owed to a repeated extreme value.
+
+    It is the variance between those cells and the others, or else the share of it that their
+    number stands for: in deep rows, a rare count gives values that are all but tied with 0.
+    """
     shares = np.array([column_means(np.equal, cells, end) for end in ends]) - 1 / cells.shape[0]
     shares = np.maximum(shares, 0) * (ends != mean)  # only a constant has its mean at an end
-    return (shares * (ends - mean) ** 2 / np.maximum(known - shares, 1e-30)).max(axis=0)
+    between = shares * (ends - mean) ** 2 / np.maximum(known - shares, 1e-30)
+    return np.maximum(between, shares * sd**2).max(axis=0)
 
 
 def row_numbers(X: Table) -> Array:
