@@ -131,7 +131,10 @@ def _ungrouped(pool: np.ndarray, _: int, scores: Any = views._group_scores) -> n
 
 
 def _ignores_depth(rng: Generator) -> bool:
-    return not fit_quietly(kinds.libraries(rng, k=1)[0], 2, 0).has_structure_
+    """One cell type in two libraries has no dip, and no halves that follow the libraries."""
+    X, _ = kinds.libraries(rng, k=1, n=300, d=5000, ratio=10)
+    model, deep = fit_quietly(X, 2, 0), X.sum(axis=1) > 2000
+    return not model.has_structure_ and adjusted_rand_score(deep, model.labels_) < 0.8
 
 
 def _sees_past_batches(rng: Generator) -> bool:

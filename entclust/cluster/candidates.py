@@ -81,6 +81,8 @@ def choose(contenders: list[Candidate]) -> Candidate:
         rivals = [each for each in rivals if each.balanced]
     elif link_evidence(first.labels, first.views, curved=False).min() <= 0:
         rivals = [each for each in rivals if each.balanced and each.decisive]
+        # A cluster that straddles one of the consensus's dips would show it again, on each side.
+        rivals = [each for each in rivals if each.links.sum() > first.links.max()]
     else:
         alike = compress(rivals, agreement([each.labels for each in contenders])[0, 1:] > c.SAME)
         rivals = [each for each in alike if each.support > first.support]

@@ -300,7 +300,8 @@ class EntropyClustering(
         """
         table, split = self._numbers(X), self._split
         frame = read_covariates(covariates, X, table.shape[0])
-        rows, nuisance = self.schema_.rows_to_score(table, frame, split.rule.preparation)
+        preparation = split.rule.preparation
+        rows, nuisance = self.schema_.rows_to_score(table, frame, preparation, split.columns)
         return float(np.average(split.gain(rows, nuisance), weights=sample_weight))
 
     def get_support(self, indices: bool = False) -> Array:

@@ -6,7 +6,7 @@ from scipy.spatial.distance import pdist
 from scipy.special import logsumexp, softmax
 
 from entclust._checks import Array
-from entclust._linalg import spaced
+from entclust._linalg import residuals, spaced
 from entclust.cluster import constants as c
 
 
@@ -54,6 +54,7 @@ class Mixture:
     def __init__(self, scores: Array, membership: Array, blur: Array | float = 0) -> None:
         scores = scores.astype(float)
         means, shares = cluster_means(scores, membership), membership.mean(axis=0) + 1e-12
+        self.means = means
         self.total = scores.T @ scores / len(scores) + blur
         self.total += np.diag(1e-5 * np.diag(self.total) + 1e-30)
         self.within = self.total - (means.T * shares) @ means
@@ -63,6 +64,14 @@ class Mixture:
     def logits(self, scores: Array) -> Array:
         """Return tᵀΣ⁻¹μₖ − μₖᵀΣ⁻¹μₖ/2 + log πₖ for each row t and cluster k."""
         return scores @ self.slopes + self.offsets
+
+    def adjusted(self, scores: Array, design: Array) -> Array:
+        """Return new scores less the effects of a constant and a `design`, as fitted by EM."""
+        adjusted = residuals(scores, design)
+        for _ in range(c.STEPS):
+            expected = softmax(self.logits(adjusted), axis=1) @ self.means
+            adjusted = expected + residuals(scores - expected, design)
+        return adjusted
 
     def gain(self, scores: Array) -> Array:
         """Return each row's log-likelihood, less that under one Gaussian of the same covariance."""

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from entclust._checks import Array
-from entclust._linalg import residuals
 from entclust.cluster import constants as c
 from entclust.cluster.candidates import Candidate, choose, propose
 from entclust.cluster.confounding import groups_within_covariates
@@ -65,7 +64,9 @@ class Split:
         Whatever columns `nuisance` has are first regressed out of the scores.
         """
         scores = _log_odds(self.rule.logits(rows)) - self._origin
-        return self._mixture.gain(residuals(scores, nuisance) if nuisance.size else scores)
+        if nuisance.size:
+            scores = self._mixture.adjusted(scores, nuisance)
+        return self._mixture.gain(scores)
 
 
 class _Search:

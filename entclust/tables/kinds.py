@@ -13,9 +13,10 @@ from entclust.tables.cells import Table, column_blocks, column_means, dense, mom
 
 JUDGED = 400  # rows, and columns, whose cells are looked at
 SIGNED = 0.05  # the share of negative cells that makes them noise about 0, and not slips
-SKEWED = 0.8  # the median skewness of columns whose noise multiplies
+SKEWED = 0.8  # the skewness of a column whose noise multiplies
 RISING = 0.8  # the rank correlation of their means and deviations that shows it too
 LONG_TAIL = 2.25  # the 99th percentile of positive cells over the 90th; logarithms have less
+FAINT = 0.2  # the share of columns that reach 0, in a narrow table of counts
 TOGETHER = 0.3  # the median rank correlation of a count with the rest of its row, given a depth
 
 
@@ -60,12 +61,12 @@ def whole_and_unbounded(cells: Array) -> bool:
 
 
 def skewed(cells: Array) -> bool:
-    """Say whether the typical column is skewed to the right."""
+    """Say whether most columns are skewed to the right."""
     level, spread = moments(cells)
     if not (varies := spread > 1e-6 * np.abs(level)).any():
         return False
     standardised = (cells[:, varies] - level[varies]) / spread[varies]
-    return bool(np.median(column_means(lambda z: z * z * z, standardised)) > SKEWED)
+    return bool(np.mean(column_means(lambda z: z * z * z, standardised) > SKEWED) > 0.5)
 
 
 def spread_rises_with_level(cells: Array) -> bool:
@@ -84,8 +85,8 @@ def long_tailed(cells: Array) -> bool:
 
 
 def share_a_depth(cells: Array) -> bool:
-    """Say whether a few columns of whole numbers are counts: they reach 0, and rise together."""
-    if np.mean((cells == 0).any(axis=0)) < 0.5:
+    """Say whether a few columns of whole numbers are counts: some reach 0, and they rise together."""
+    if np.mean((cells == 0).any(axis=0)) < FAINT:
         return False
     ranks = rankdata(cells, axis=0, nan_policy="omit")
     ranks = np.nan_to_num(ranks - column_means(lambda x: x, ranks))

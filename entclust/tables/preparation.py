@@ -60,16 +60,14 @@ class Preparation:
             return sparse.hstack([sparse.csc_array(cells) for cells in blocks], "csr")
         return np.hstack(list(blocks))
 
-    def along_effects(self, rows: Rows) -> Array:
-        """Return the rows' scores along each covariate's effects, on standardised columns."""
+    def along_effects(self, rows: Rows, columns: Array) -> Array:
+        """Return the rows' scores along each covariate's effects on some standardised columns."""
         assert self.effects is not None
-        everything = np.arange(self.effects.shape[1])
-        slopes, per_gap = np.zeros((2, *self.effects.shape))
-        for block, cells in self.blocks(rows, everything):
-            mean, sd = moments(cells)
-            slopes[:, block] = self.effects[:, block] / np.where(sd > 0, sd, np.inf) ** 2
-            per_gap[:, block] = slopes[:, block] * mean
-        return self.linear_map(rows, everything, slopes, per_gap)
+        slopes, means = self.effects[:, columns], np.zeros(len(columns))
+        for block, cells in self.blocks(rows, columns):
+            means[block], sd = moments(cells)
+            slopes[:, block] /= np.where(sd > 0, sd, np.inf) ** 2
+        return self.linear_map(rows, columns, slopes, slopes * means)
 
     def linear_map(self, rows: Rows, columns: Array, slopes: Array, per_gap: Array) -> Array:
         """Return Σⱼ slopesₖⱼ·xⱼ over the prepared `columns`, where a gap adds `per_gap` instead.

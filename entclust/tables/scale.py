@@ -14,7 +14,6 @@ from entclust.tables.counts import LARGEST_STEP, depths, unbiased_log1p
 MOST_OWN_UNITS = 50  # columns; more than this are taken to share a unit
 
 
-
 @dataclass(frozen=True, eq=False)
 class Scale:
     """The map x ↦ arcsinh(x/unit), or for counts x ↦ about log(1 + x/(depth·unit)).

@@ -62,13 +62,13 @@ class Schema:
         return Rows(table, design, self.scale.depths(table))
 
     def rows_to_score(
-        self, table: Table, frame: pd.DataFrame, preparation: Preparation
+        self, table: Table, frame: pd.DataFrame, preparation: Preparation, features: Array
     ) -> tuple[Rows, Array]:
         """Return the rows, and whatever stands for effects that could not be removed from them.
 
         A search by cross-validation may hold out a whole batch, or pass no covariates. For a new
         level the stand-in is these rows' own design. Without covariates it is their scores along
-        the fitted effects.
+        the fitted effects, outside the `features` that tell the clusters apart.
         """
         n, effects = table.shape[0], preparation.effects
         if effects is None or self.covariates.cover(frame):
@@ -76,7 +76,8 @@ class Schema:
         rows = self.rows(table, np.zeros((n, len(effects))))
         if frame.size:
             return rows, self.covariates.relearnt(frame).design(frame)
-        return rows, preparation.along_effects(rows)
+        others = np.delete(np.arange(table.shape[1]), features)
+        return rows, preparation.along_effects(rows, others)
 
     def describe(self, preparation: Preparation) -> str:
         """Say what is done to a table, in words."""

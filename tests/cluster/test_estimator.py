@@ -132,13 +132,17 @@ def test_memory_mapped_input(model, tmp_path):
     np.testing.assert_array_equal(labels, model.labels_)
 
 
-def test_fits_repeat_whatever_the_threads_and_leave_parameters_alone(model):
-    for threads in (1, 2):
-        with threadpool_limits(threads):
-            again = clone(model).fit(X)
-        np.testing.assert_array_equal(again.labels_, model.labels_)
-        np.testing.assert_allclose(again.coef_, model.coef_, rtol=1e-3)
+def test_fits_repeat_and_leave_parameters_alone(model):
+    again = clone(model).fit(X)
+    np.testing.assert_array_equal(again.coef_, model.coef_)
     assert again.get_params() == EntropyClustering().get_params()
+
+
+def test_predict_splits_gives_the_probabilities_of_each_split(model):
+    other = pickle.loads(pickle.dumps(model))
+    for index, logarithms in enumerate(model.predict_splits(X)):
+        with warnings.catch_warnings(action="ignore"):
+            np.testing.assert_allclose(np.exp(logarithms), other.adopt(index).predict_proba(X))
 
 
 def test_one_row_at_a_time_and_after_pickling(model):
@@ -199,7 +203,6 @@ def test_the_iteration_limit_warns_and_keeps_the_best_point():
         ({"n_features": 501}, X, "n_features"),
         ({"max_iter": 0.5}, X, "max_iter"),
         ({"preprocess": "sqrt"}, X, "preprocess"),
-        ({"preprocess": "log"}, X, "logarithms"),
     ],
 )
 def test_a_failed_fit_names_the_cause_and_keeps_the_old_one(model, parameters, data, message):

@@ -131,6 +131,15 @@ def test_too_many_clusters_do_not_hide_the_evidence():
     assert EntropyClustering(10).fit(planted(np.random.default_rng(0))[0]).has_structure_
 
 
+def test_auto_counts_one_dip_once():
+    def count(rng):
+        X, _ = planted(rng, n=400, d=150, own=16, size=0)
+        X[:200, :16] += 2
+        return EntropyClustering("auto").fit(X).n_clusters_
+
+    assert set(ec.replicate(count, 12)) == {2}
+
+
 def test_copies_of_the_features_add_no_evidence():
     X, _ = planted(np.random.default_rng(0), size=1.6)
     once, often = (EntropyClustering().fit(np.c_[X, np.tile(X[:, :10], k)]) for k in (0, 8))

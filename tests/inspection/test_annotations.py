@@ -1,3 +1,6 @@
+from datetime import date, timedelta
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -50,3 +53,14 @@ def test_it_shows_that_a_split_is_the_batch_until_that_is_a_covariate():
     assert len(table) == len(naive.splits_) and table["batch"].max() == pytest.approx(1)
     model = ec.EntropyClustering(3).fit(shifted, covariates=known)
     assert ec.tabulate_splits(model, shifted, known, covariates=known).loc[0, "batch"] == 0
+
+
+def test_dates_are_ordered_and_decimals_are_numbers():
+    X, y, _ = ec.make_sparse_mixture(200, 100, 5, 5.0, random_state=0)
+    order = (np.argsort(np.argsort(y, kind="stable"))).tolist()
+    days = [date(2020, 1, 1) + timedelta(place) for place in order]
+    known = pl.DataFrame({"rank": order, "day": days, "dose": [Decimal(i) / 8 for i in order]})
+    model = ec.EntropyClustering().fit(X)
+    np.testing.assert_allclose(ec.tabulate_splits(model, X, known).loc[0], 0.75, atol=0.02)
+    legend = ec.plot_heatmap(model, X, annotations=known).get_legend()
+    assert "2020-01-01" in [text.get_text() for text in legend.get_texts()]

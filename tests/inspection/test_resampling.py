@@ -89,8 +89,7 @@ def test_every_kind_of_table_gives_the_same_result_under_its_own_names(kind, ove
     }[kind]
     result = ec.stability(ec.EntropyClustering(), table, n_resamples=4)
     expected = ec.stability(model, X, n_resamples=4)
-    # A sparse table has its principal axes found in another way, so a close row may differ.
-    assert np.abs(numbers(result) - numbers(expected)).mean() <= 0.005 * (kind == "sparse")
+    np.testing.assert_array_equal(numbers(result), numbers(expected))
     assert list(result.features.index) == (list(range(60)) if kind == "sparse" else names)
     assert list(result.samples.index) == (rows if kind == "pandas" else list(range(200)))
 

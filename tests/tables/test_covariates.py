@@ -1,17 +1,21 @@
 """Batch, age and the like."""
 
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 import sklearn
-from scipy import sparse
+from scipy import sparse, stats
 from sklearn.feature_selection import VarianceThreshold
-from sklearn.model_selection import GridSearchCV
+from sklearn.metrics import adjusted_rand_score
+from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from sklearn.pipeline import make_pipeline
 
 import entclust as ec
-from benchmarks.kinds import counts, marked
+from benchmarks.kinds import counts, in_batches, marked
 from entclust import EntropyClustering
 
 RNG = np.random.default_rng(0)
@@ -31,14 +35,15 @@ def test_the_clusters_show_once_batch_and_age_are_removed(model):
     assert ec.clustering_error(Y, EntropyClustering().fit_predict(X)) > 0.3
     assert ec.clustering_error(Y, model.labels_) <= 0.01 and model.has_structure_
     assert set(model.selected_features_) == set(range(12))
-    assert "covariates" in model.preprocessing_
+    assert "('batch' as 3 levels, 'age' as a slope)" in model.preprocessing_
 
 
-def test_prepare_leaves_the_residuals_of_least_squares():
+def test_prepare_removes_the_effects_of_least_squares_with_the_clusters():
     model = EntropyClustering(preprocess="none").fit(X, covariates=KNOWN)
     design, prepared = np.c_[np.eye(3)[BATCH], AGE], model.prepare(X, covariates=KNOWN)
-    residuals = X - design @ np.linalg.lstsq(design, X)[0]
-    np.testing.assert_allclose(prepared - prepared.mean(axis=0), residuals, atol=1e-9)
+    adjusted = X - design @ np.linalg.lstsq(np.c_[design, Y], X)[0][:-1]
+    centred = adjusted - adjusted.mean(axis=0)
+    np.testing.assert_allclose(prepared - prepared.mean(axis=0), centred, atol=0.01)
     scores = model.fit_transform(X, covariates=KNOWN)
     np.testing.assert_allclose(scores, prepared @ model.coef_.T + model.intercept_, atol=1e-9)
 
@@ -127,12 +132,108 @@ def test_they_are_routed_through_a_pipeline(model):
 
 
 @pytest.mark.filterwarnings("ignore::entclust.NoStructureWarning")
-@pytest.mark.skipif(sklearn.__version__.startswith("1.6."), reason="it routes nothing to score")
 def test_they_are_routed_through_a_search():
     with sklearn.config_context(enable_metadata_routing=True):
         pipeline = make_pipeline(VarianceThreshold(), EntropyClustering())
         search = GridSearchCV(pipeline, {"entropyclustering__n_clusters": [1, 2, 3]}, cv=3)
         assert search.fit(X, covariates=KNOWN).best_estimator_[-1].n_clusters_ == 2
+
+
+@pytest.mark.filterwarnings("error::UserWarning:sklearn", "ignore::entclust.NoStructureWarning")
+@pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.parametrize("sorted_by_batch", [False, True])
+def test_a_search_scores_every_point_even_on_a_batch_that_it_held_out(routing, sorted_by_batch):
+    rows = np.argsort(BATCH) if sorted_by_batch else np.arange(180)
+    folds = PredefinedSplit(BATCH[rows] if sorted_by_batch else rows % 3)
+    with sklearn.config_context(enable_metadata_routing=routing):
+        search = GridSearchCV(EntropyClustering(), {"n_clusters": [1, 4, 2]}, cv=folds)
+        search.fit(X[rows], covariates=KNOWN.iloc[rows])
+    assert np.isfinite(search.cv_results_["mean_test_score"]).all()
+    assert search.best_params_ == {"n_clusters": 2}
+
+
+def test_the_score_without_covariates_is_near_that_with_them(model):
+    assert model.score(X) == pytest.approx(model.score(X, covariates=KNOWN), abs=0.05)
+
+
+@pytest.mark.parametrize(
+    "design",
+    [
+        {"batches": 2, "lean": 0.9, "n": 160, "d": 1500},
+        {"batches": 18, "n": 540, "d": 100},
+        {"k": 3, "batches": 2},
+        {"k": 4, "batches": 4, "lean": 0.7, "n": 480},
+        {"n": 5000, "d": 40},
+    ],
+    ids=str,
+)
+def test_batches_that_lean_to_one_cluster(design):
+    table, y, batch = in_batches(np.random.default_rng(0), **design)
+    model = EntropyClustering(y.max() + 1).fit(table, covariates=batch)
+    assert model.has_structure_ and ec.clustering_error(y, model.labels_) < 0.01
+    marked_columns = 8 * (y.max() + 1)
+    assert model.get_support()[:marked_columns].all()
+    assert model.get_support()[marked_columns:].sum() <= 1
+
+
+def test_auto_does_not_count_each_cluster_once_for_each_batch():
+    table, y, batch = in_batches(np.random.default_rng(0), k=3, batches=3, d=100)
+    model = EntropyClustering("auto").fit(table, covariates=batch)
+    assert model.n_clusters_ == 3 and ec.clustering_error(y, model.labels_) < 0.01
+
+
+def test_an_age_that_goes_with_the_clusters():
+    age = np.random.default_rng(0).normal(40 + 20 * Y, 8)
+    table = CLEAN + np.outer(age, np.random.default_rng(1).normal(0, 0.1, 400))
+    assert ec.clustering_error(Y, EntropyClustering().fit_predict(table, covariates=age)) < 0.02
+
+
+@pytest.mark.filterwarnings("ignore::entclust.NoStructureWarning")
+@pytest.mark.parametrize("law", [stats.t(3), stats.expon(), stats.uniform(0, 4)])
+def test_batches_of_one_cloud_are_not_moved_apart_to_make_clusters(law):
+    def fit(rng):
+        batch = rng.integers(2, size=300)
+        cloud = np.outer(law.rvs(300, rng), rng.normal(size=30)) + rng.normal(size=(300, 30))
+        model = EntropyClustering().fit(cloud + batch[:, None], covariates=batch)
+        return model.has_structure_, adjusted_rand_score(batch, model.labels_)
+
+    found, likeness = ec.monte_carlo(fit, 8).T
+    assert found.sum() <= 1 and likeness.max() < 0.05
+
+
+@pytest.mark.parametrize(("batches", "first", "step"), [(13, 1, 1), (25, 20240101, 7), (60, 0, 1)])
+def test_many_integer_codes_are_levels(batches, first, step):
+    table, y, batch = in_batches(np.random.default_rng(0), batches=batches, lean=0.5, n=600, d=150)
+    model = EntropyClustering().fit(table, covariates={"run": first + step * batch})
+    assert f"'run' as {batches} levels" in model.preprocessing_
+    assert ec.clustering_error(y, model.labels_) < 0.01
+
+
+@pytest.mark.parametrize("effect", [np.zeros_like, np.positive, np.sqrt])
+def test_ages_in_whole_years_are_a_slope(effect):
+    years = AGE.round().astype(int)
+    table = CLEAN + np.outer(effect(AGE), np.random.default_rng(0).normal(0, 0.2, 400))
+    model = EntropyClustering().fit(table, covariates={"age": years})
+    assert "'age' as a slope" in model.preprocessing_
+    assert model.predict(table[:1], covariates={"age": [19]}).shape == (1,)
+
+
+def test_polars_decimals_are_numbers(model):
+    ages = [Decimal(f"{age:.6f}") for age in AGE]
+    known = pl.DataFrame({"batch": KNOWN["batch"].tolist(), "age": ages})
+    other = EntropyClustering().fit(X, covariates=known)
+    assert other.preprocessing_ == model.preprocessing_
+    np.testing.assert_array_equal(other.labels_, model.labels_)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [lambda i: date(2020, 1, i), lambda i: datetime(2020, 1, i), time, timedelta],
+)
+def test_polars_times_are_no_categories(make):
+    days = pl.Series("day", [make(1 + i % 20) for i in range(180)])
+    with pytest.raises(ValueError, match="'day' holds times"):
+        EntropyClustering().fit(X, covariates=days)
 
 
 def test_stability_removes_them_in_every_refit(model):

@@ -1,56 +1,14 @@
-"""`preprocess`, `prepare`, and categorical columns."""
+"""Categorical columns, and those that only number the rows."""
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from scipy import sparse
+from sklearn.feature_selection import SelectFromModel
 
 import entclust as ec
 from benchmarks.kinds import counts, marked
 from entclust import EntropyClustering
-
-COUNTS, TYPES = counts(np.random.default_rng(0))
-
-
-@pytest.fixture(scope="module")
-def model():
-    return EntropyClustering(4).fit(COUNTS)
-
-
-def test_preprocessing_is_said_in_words(model):
-    assert (
-        model.preprocessing_
-        == "rows scaled to equal depth; logarithms taken; outlying cells clipped"
-    )
-    logs = np.log1p(COUNTS) - 1
-    assert EntropyClustering(4).fit(logs).preprocessing_ == "outlying cells clipped"
-    assert EntropyClustering(4, preprocess="none").fit(logs).preprocessing_ == "none"
-
-
-def test_a_row_is_prepared_alone_and_whatever_its_depth(model):
-    together = model.prepare(COUNTS)
-    np.testing.assert_allclose(model.prepare(COUNTS[7:8]), together[7:8])
-    np.testing.assert_allclose(model.prepare(COUNTS * np.arange(1, 161)[:, None]), together)
-
-
-def test_gaps_do_not_make_a_row_look_shallow(model):
-    holed = np.where(np.arange(1000) % 2, np.nan, COUNTS)
-    shift = np.nanmean(model.prepare(holed) - model.prepare(COUNTS), axis=1)
-    assert np.abs(shift).max() < 0.05
-
-
-def test_sparse_counts_stay_sparse_and_give_the_same_model(model):
-    other = EntropyClustering(4).fit(sparse.csr_array(COUNTS))
-    prepared = other.prepare(sparse.csr_array(COUNTS))
-    assert prepared.nnz == np.count_nonzero(COUNTS)
-    np.testing.assert_allclose(prepared.toarray(), model.prepare(COUNTS))
-    assert ec.clustering_error(other.labels_, model.labels_) == 0
-
-
-def test_a_negative_cell_is_refused_where_logarithms_are_taken(model):
-    with pytest.raises(ValueError, match=r"holds -1.0, but its logarithms"):
-        model.predict(COUNTS - 1)
 
 
 def survey(rng, n=300):
@@ -77,9 +35,39 @@ def test_categories_are_used_and_reported_by_their_own_names(library):
     assert sorted(model.selected_features_) == ["flag", *(f"q{j}" for j in range(6))]
     assert model.get_support().tolist() == [False] * 3 + [True] * 6 + [False, True]
     assert set(model.summary().loc[["q0"], "level"]) <= {"no", "yes"}
-    scores = model.prepare(frame) @ model.coef_.T + model.intercept_
+    scores = model.prepare(frame) @ model.prepared_coef_.T + model.intercept_
     np.testing.assert_allclose(model.transform(frame), scores, atol=1e-9)
     assert set(model.prepare(frame)[:, 3:].flat) == {0, 1}
+
+
+@pytest.mark.parametrize("k", [2, 3])
+@pytest.mark.parametrize("levels", [2, 5])
+def test_select_from_model_picks_the_marked_columns_beside_a_category(k, levels):
+    rng = np.random.default_rng(0)
+    X, y = marked(rng, [100] * k, 30, 3, 3)
+    frame = pd.DataFrame(X).add_prefix("x")
+    frame.insert(0, "site", pd.Categorical(rng.integers(levels, size=len(y))))
+    selector = SelectFromModel(EntropyClustering(k)).set_output(transform="pandas").fit(frame)
+    assert list(selector.transform(frame)) == [f"x{j}" for j in range(3 * k)]
+
+
+def test_coefficients_that_outnumber_the_columns_go_by_another_name():
+    frame, _ = survey(np.random.default_rng(0))
+    model = EntropyClustering().fit(frame)
+    with pytest.raises(AttributeError, match="prepared_coef_ with prepare"):
+        _ = model.coef_
+    largest = model.summary()["weight"].abs().groupby("feature").max()
+    expected = largest.reindex(frame.columns, fill_value=0)
+    np.testing.assert_allclose(model.feature_importances_, expected)
+
+
+def test_a_category_beside_counts_is_not_divided_by_the_depth():
+    rng = np.random.default_rng(0)
+    X, y = counts(rng)
+    frame = pd.DataFrame(X).add_prefix("gene").assign(sex=pd.Categorical(rng.integers(2, size=160)))
+    model = EntropyClustering(4).fit(frame)
+    assert ec.clustering_error(y, model.labels_) == 0
+    np.testing.assert_array_equal(model.prepare(frame)[:, -1], frame["sex"])
 
 
 def test_levels_are_matched_by_value_and_a_new_one_is_named():
@@ -112,14 +100,6 @@ def test_a_category_with_many_levels_does_not_hide_clusters_in_the_numbers():
     model = EntropyClustering().fit(frame.rename(columns=str))
     assert "logarithms" not in model.preprocessing_
     assert model.has_structure_ and ec.clustering_error(y, model.labels_) < 0.02
-
-
-@pytest.mark.parametrize("seen", [True, False])
-def test_one_wild_column_does_not_set_the_depth_of_new_rows(seen):
-    fitted, new = COUNTS * np.r_[np.ones(999), seen], COUNTS.copy()
-    new[:, -1] = 10**8
-    model = EntropyClustering(4).fit(fitted)
-    np.testing.assert_allclose(model.predict_proba(new), model.predict_proba(fitted), atol=0.05)
 
 
 def test_a_measurement_by_which_the_rows_are_sorted_is_no_row_number():
