@@ -1,42 +1,27 @@
 """`read_table`: read a file as people save it, or say why it cannot be read with certainty."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from io import StringIO
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas import DataFrame
 
 from entclust._checks import Array
-from entclust.tables.grids import HEAD, Grid, parse_lines, read_lines, read_workbook, separator
-from entclust.tables.notation import (
-    GAPS,
-    LIKE_A_NUMBER,
-    Notation,
-    check_points,
-    mostly_numbers,
-    points_may_mark_thousands,
-    text_of,
-)
-from entclust.tables.totals import summary_rows
 
-WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-ID_NAME = re.compile(r"(sample|subject|patient|gene|row)?[ _.]?(id|id_ref)?", re.IGNORECASE)
-ANNOTATION_NAME = re.compile(
-    r"chr(om(osome)?)?|start|end|strand|(gene[ _.]?)?length|entrez.*", re.IGNORECASE
-)
-FEATURE_COUNTS = ["Chr", "Start", "End", "Strand", "Length"]
-OTHER_IDS = "use ids='the name of their column', or ids=False if there are none"
-
-
-class _Named(NamedTuple):
-    """The cells that hold values, with the names of their rows and columns in the file."""
-
-    cells: Array
-    rows: pd.Index
-    columns: pd.Index
+GAPS = {"", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "-nan", "NULL", "null", "None"}
+LIKE_A_NUMBER = re.compile(r"[-+−(<>$€£]*\s?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?\s?[-%)€]?")
+ID_NAME = re.compile(r"(?i)(sample|subject|patient|gene|row)?[ _.]?(id|id_ref)?")
+ANNOTATION_NAME = re.compile(r"(?i)chr(om(osome)?)?|start|end|strand|(gene.?)?length|entrez.*")
+SUMMARY = r"(grand |sub)?totals?|sum|mean|average|avg|median|sd|std?\.? ?(dev)?|standard deviation"
+SUMMARY_NAME = re.compile(rf"(?i)({SUMMARY})\W*(\(.*\))?")
+AS_IS: dict[str, Any] = {"header": None, "dtype": object, "na_filter": False}
+OTHER_IDS = "If the IDs are elsewhere, use ids='the name of their column'; if absent, ids=False."
+STRAY_QUOTE = 'Line {} has a stray quotation mark ("). If it is a ditto mark, write out the value.'
 
 
 def read_table(
@@ -55,12 +40,12 @@ def read_table(
     decimal: str | None = None,
     thousands: str | None = None,
     na_values: Any = None,
-) -> pd.DataFrame:
-    """Read a CSV, TSV or Excel file that has a header row and a first column of IDs.
+) -> DataFrame:
+    """Read a CSV, TSV or Excel file with a header row and a column of IDs: a row for each sample.
 
-    The separator is sniffed, names and codes stay text (007 is not 7), and empty rows and columns
-    are left out. Nothing else is guessed: a sign of a misread file, such as a title, a repeated ID,
-    text among numbers or a row of totals, raises a ValueError that names the place and the remedy.
+    Names, labels and codes stay text (007 is not 7), and empty rows and columns are left out. A
+    sign of a misread file, such as a title, a repeated ID, text among numbers or a row of totals,
+    raises a ValueError that names the place and the remedy.
 
     Parameters
     ----------
@@ -80,152 +65,201 @@ def read_table(
         annotations of features, or numbers mixed with text.
     sheet : str, optional
         Which sheet of a workbook to read, if it has several.
-    sep : str, optional
-        The separator, if it is not a comma, semicolon, tab or space.
-    encoding : str
-        The encoding of a text file.
+    sep, encoding : str
+        The separator, if it is not a comma, semicolon, tab or space; and a text file's encoding.
     decimal, thousands : str, optional
-        How numbers are written. They do not touch what a workbook stores as a number.
-    na_values : value, list or dict of lists, optional
-        Marks for a gap, as in ``pandas.read_csv``. Among numbers, NA, NaN and null are gaps
-        already; among labels, only an empty cell is.
-
-    Returns
-    -------
-    DataFrame
-        A row for each sample. Columns of text are kept, for use as covariates or annotations.
+        How numbers are written. They do not change what a workbook stores as a number.
+    na_values : value, list or dict of lists
+        More marks for a gap. Among numbers NA, NaN and null are gaps already; among labels, not.
     """
-    path = Path(path).expanduser()
-    drop = {drop} if isinstance(drop, str) else set(drop)
-    keep = {keep} if isinstance(keep, str) else set(keep)
-    doubtful_points = False
-    if path.suffix.lower() in WORKBOOKS:
-        grid = read_workbook(path, sheet, skiprows, comment)
+    drop, keep = ({names} if isinstance(names, str) else set(names) for names in (drop, keep))
+    point = decimal or ("," if thousands == "." else ".")
+    comment = comment or "# Program:featureCounts"
+    if workbook := Path(path).suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
+        grid = _read_sheet(path, sheet, skiprows, comment, point)
     else:
-        lines = read_lines(path, encoding, skiprows, comment)
-        sep = sep or separator(lines)
-        doubtful_points = not (decimal or thousands) and points_may_mark_thousands(lines, sep)
-        spelling_matters = bool(decimal or thousands or keep or doubtful_points)
-        id_name = ids if isinstance(ids, str) else None
-        grid = parse_lines(lines, sep, drop, id_name, as_text=spelling_matters)
-
-    named = _take_names(grid, header, ids, drop)
-    _check_annotations(named, transpose, drop, keep)
-    _check_names(named)
-    if doubtful_points:
-        check_points(named.cells, named.columns)
-    cells, rows, columns = named
-    if transpose:
-        cells, rows, columns = cells.T, columns, rows
-
-    notation = Notation(decimal, thousands, na_values)
-    values = {
-        name: notation.read(column, name, rows, name in keep)
-        for name, column in zip(columns, cells.T, strict=True)
-    }
-    if transpose or drop:  # pandas gave integers the type of cells that no longer stand by them
-        values = {name: _as_integers(column) for name, column in values.items()}
-    table = pd.DataFrame(values, rows).rename_axis(columns=columns.name)
-    _check_summaries(table, drop, keep)
+        grid = _read_text(path, encoding, skiprows, comment, sep)
+    cells = _take_names(_rectangle(grid, drop), header, ids)
+    cells = cells.loc[~cells.index.isin(drop), ~cells.columns.isin(drop)]
+    if transpose or {"Chr", "Strand", "Length"} <= set(cells.columns):
+        _refuse(_annotations(cells), "annotations of genes. Use transpose=True with", drop, keep)
+    _check_names(cells)
+    if not (workbook or decimal or thousands):
+        _check_points(cells)
+    cells = cells.T if transpose else cells
+    table = _numbers(cells, decimal=point, thousands=thousands, na_values=na_values)
+    _restore_labels(table, cells, point, na_values, keep)
+    measured = table.select_dtypes("number").astype(float)
+    _refuse(_summaries(measured) + _summaries(measured.T), "totals or means. Use", drop, keep)
     return table
 
 
-def _take_names(grid: Grid, header: bool | None, ids: bool | str | None, drop: set[str]) -> _Named:
-    """Take the names from the first row and the column of IDs, and leave out those in `drop`."""
-    cells = grid.cells[:, [any(map(text_of, column)) for column in grid.cells.T]]
-    first_row = [text_of(cell) for cell in cells[0]]
-    if isinstance(ids, str) and ids not in first_row:
-        raise ValueError(f"ids={ids!r}, but line {grid.lines[0]} has no such name.")
-    top = 0 if header is False else 1
-    corner, rows = "", _numbered(len(cells) - top)
-    if ids is not False:
-        place = first_row.index(ids) if isinstance(ids, str) else 0
-        corner = first_row.pop(place)
-        rows = [text_of(cell) for cell in cells[top:, place]]
-        cells = np.delete(cells, place, axis=1)
-    if header is None and mostly_numbers(first_row):
-        raise ValueError(
-            f"Line {grid.lines[0]} holds numbers, such as {first_row[-1]!r}. If it is data, use "
-            "header=False; if they are names, header=True."
-        )
-    if ids is None and mostly_numbers(rows) and not (top and ID_NAME.fullmatch(corner)):
-        raise ValueError(
-            f"The first column, {corner!r}, holds numbers, such as {rows[0]!r}. If it is a "
-            f"measurement, {OTHER_IDS}; if they are IDs, use ids=True."
-        )
-    if "" in rows:
-        raise ValueError(
-            f"Line {grid.lines[top + rows.index('')]} has values but no ID. Give it one; or delete "
-            f"it, if it holds units or totals. If the first column is not of IDs, {OTHER_IDS}."
-        )
-    index = pd.Index(rows, name=corner if top and corner else None)
-    columns = pd.Index(first_row if top else _numbered(len(first_row)))
-    kept_rows, kept_columns = ~index.isin(drop), ~columns.isin(drop)
-    return _Named(cells[top:][kept_rows][:, kept_columns], index[kept_rows], columns[kept_columns])
+def _read_sheet(path: Any, sheet: str | None, skip: int, comment: str, point: str) -> Array:
+    """Return a sheet as text, its stored numbers spelt in full with the file's decimal point."""
+    sheets = pd.read_excel(path, [sheet] if sheet else None, **AS_IS)
+    if len(sheets) > 1:
+        raise ValueError(f"The workbook has the sheets {list(sheets)}. Choose one with sheet=.")
+    spell = np.frompyfunc(lambda x: str(x).replace(".", point if type(x) is float else "."), 1, 1)
+    grid = spell(sheets.popitem()[1].to_numpy(object, na_value=""))
+    grid[[line < skip or row[0].startswith(comment) for line, row in enumerate(grid)]] = ""
+    return grid
 
 
-def _numbered(count: int) -> list[str]:
-    return [str(number) for number in range(1, count + 1)]
+def _read_text(path: Any, encoding: str, skip: int, comment: str, sep: str | None) -> Array:
+    """Return the cells as text, and None beyond the end of a line."""
+    as_is = {**AS_IS, "skip_blank_lines": False, "skipinitialspace": True}
+    try:  # whole lines first, for pandas' own comment= would cut a row at "#N/A" or "mouse #2"
+        lines = pd.read_csv(path, sep="\x1f", names=[0], quoting=3, encoding=encoding, **as_is)[0]
+    except UnicodeError as error:
+        raise ValueError(f"Not {encoding} text. Try encoding='utf-16' or 'cp1252'.") from error
+    lines = lines.mask(lines.str.lstrip('"').str.startswith(comment) | (lines.index < skip), "")
+    if lines.str.startswith("!Series_").any():
+        raise ValueError("This is a GEO series matrix. Use comment='!' and transpose=True.")
+    bare = lines[lines != ""].str.replace(r'"[^"]*"(?!\w)', "", regex=True)  # less quoted cells
+    # The mark that most lines hold. In a tie commas are decimal; spaces may be within names.
+    weight = {"\t": 2, ";": 2, ",": 2, " ": 1}
+    sep = sep or max(weight, key=lambda mark: weight[mark] * sum(mark in x for x in bare.head(50)))
+    places = range(1 + max((line.count(sep) for line in bare), default=0))
+    text = StringIO("\n".join(["", *lines, ""]))  # from a blank first row, pandas infers no index
+    try:  # only the python engine tells a short row from empty cells
+        rows = pd.read_csv(text, sep=sep, names=places, engine="python", **as_is)
+    except pd.errors.ParserError as error:
+        raise ValueError(STRAY_QUOTE.format(bare.str.contains('"').idxmax() + 1)) from error
+    grid = rows.to_numpy()[1:].copy()
+    for line, row in enumerate(grid if len(grid) < len(lines) else [], 1):
+        cells = list(filter(None, row))
+        if any("\n" in cell and cell.count(sep) >= len(cells) - 1 for cell in cells):
+            raise ValueError(STRAY_QUOTE.format(line))  # two of them have swallowed a row
+    return grid
 
 
-def _check_annotations(named: _Named, transpose: bool, drop: set[str], keep: set[str]) -> None:
-    """Refuse, all at once, the columns that describe features and would be taken for samples."""
-    from_feature_counts = set(FEATURE_COUNTS) <= {*named.columns, *drop}
-    if not (transpose or from_feature_counts):
-        return
-    texts = named.columns[[_is_text(column) for column in named.cells[:HEAD].T]]
-    if 2 * len(texts) > len(named.columns) and not from_feature_counts:
-        return  # a sheet of labels
-    found = [name for name in named.columns if name in texts or ANNOTATION_NAME.fullmatch(name)]
-    if found := [name for name in found if name not in keep]:
-        raise ValueError(
-            f"The columns {found} seem to describe the features. Use transpose=True with "
-            f"drop={sorted(drop) + found}, or keep={sorted(keep) + found} if they are data."
-        )
-
-
-def _is_text(cells: Array) -> bool:
-    """Say whether the cells hold words, and no number."""
-    if not all(isinstance(cell, str) for cell in cells):
-        return False
-    texts = set(map(text_of, cells)) - GAPS
-    return bool(texts) and not any(map(LIKE_A_NUMBER.fullmatch, texts))
-
-
-def _check_names(named: _Named) -> None:
-    cells, rows, columns = named
-    if not cells.size:
-        raise ValueError("The file holds nothing but names. Check sep=.")
-    if "" in columns:
-        raise ValueError(
-            f"Column {list(columns).index('') + 1} of the values has no name. Give it one, "
-            "or use drop=['']. If a title precedes the header, use skiprows=."
-        )
-    for kind, names in ("ID", rows), ("column name", columns):
-        if repeated := names[names.duplicated()].unique().tolist():
-            advice = f" If the first column is not of IDs, {OTHER_IDS}." if kind == "ID" else ""
+def _rectangle(grid: Array, drop: set[str]) -> DataFrame:
+    """Return the filled rows, by their places, and the filled columns. Refuse an uneven row."""
+    lengths = (present := pd.notna(grid)).sum(axis=1)
+    np.frompyfunc(str.strip, 1, 1)(grid, out=grid, where=present)
+    grid[~present] = ""
+    rows = [row for row, cells in enumerate(grid) if any(cells)]
+    if len(rows) < 2:
+        raise ValueError("The file has no rows below its header.")
+    top, body = rows[0], [row for row in rows[1:] if grid[row, 0] not in drop]
+    if all(lengths[body] == lengths[top] + 1) and grid[body, lengths[top] :].any():
+        grid[top], lengths[top] = np.roll(grid[top], 1), lengths[top] + 1  # R leaves IDs unnamed
+    width = np.flatnonzero(grid[top])[-1] + 1
+    for row in body:
+        if lengths[row] < width or any(grid[row, lengths[top] :]):
             raise ValueError(
-                f"{len(repeated)} {kind}(s) occur more than once, such as {repeated[:5]}. Rename "
-                f"or remove the repeats, or drop= them.{advice}"
+                f"Line {row + 1} has {lengths[row]} cell(s), but the header has {width}. "
+                f"Mend it; or use drop={[grid[row, 0][:80]]} if it is a note, skiprows="
+                f"{row} if it is the header, comment='#' or the like, or sep=."
             )
+    return DataFrame(grid[np.ix_(rows, list(map(any, grid.T)))], rows, dtype=object)
+
+
+def _take_names(grid: DataFrame, header: bool | None, ids: bool | str | None) -> DataFrame:
+    """Take the names from the first row and the column of IDs, if those can be names."""
+    top, left = int(header is not False), int(ids is not False)
+    cells, lines = grid.to_numpy(), grid.index + 1
+    if isinstance(ids, str):
+        if ids not in cells[0]:
+            raise ValueError(f"Line {lines[0]} has no name {ids!r}. Check ids= and skiprows=.")
+        cells = cells[:, np.argsort(cells[0] != ids, kind="stable")]
+    corner = cells[0, 0] if top and left else ""
+    names, labels = cells[0, left:], cells[top:, 0]
+    if header is None and _mostly_numbers(names):
+        raise ValueError(f"Line {lines[0]} holds numbers. Use header=False, or True for names.")
+    if ids is None and _mostly_numbers(labels) and not (top and ID_NAME.fullmatch(corner)):
+        raise ValueError(f"Column 1 holds numbers. If they are IDs, use ids=True. {OTHER_IDS}")
+    if left and (nameless := lines[top:][labels == ""]).size:
+        raise ValueError(f"Line {nameless[0]} has no ID. Mend it, or check skiprows=. {OTHER_IDS}")
+    index = labels if left else np.arange(1, len(labels) + 1).astype(str)
+    columns = names if top else np.arange(1, len(names) + 1).astype(str)
+    return DataFrame(cells[top:, left:], pd.Index(index, name=corner or None), columns, object)
+
+
+def _mostly_numbers(cells: Iterable[str]) -> bool:
+    numeric = [bool(LIKE_A_NUMBER.fullmatch(cell)) for cell in cells if cell not in GAPS]
+    return 2 * sum(numeric) > len(numeric)
+
+
+def _annotations(cells: DataFrame) -> list[str]:
+    """Name the columns that describe features, and would be taken for samples."""
+    words = [not (any(map(LIKE_A_NUMBER.match, c)) or GAPS.issuperset(c)) for c in cells.values.T]
+    named = cells.columns.str.fullmatch(ANNOTATION_NAME.pattern)
+    return [] if all(words) else list(cells.columns[named | words])  # a sheet of labels has none
+
+
+def _check_names(cells: DataFrame) -> None:
+    if cells.empty:
+        raise ValueError("The file holds nothing but names. Check sep=.")
+    if places := [place for place, name in enumerate(cells.columns, 1) if not name]:
+        raise ValueError(f"Value column {places[0]} has no name. Check skiprows=, or drop=[''].")
+    for names, advice in (cells.index, f" {OTHER_IDS}"), (cells.columns, ""):
+        if repeats := names[names.duplicated()].unique().tolist():
+            raise ValueError(f"Names such as {repeats[:5]} repeat. Rename or drop= them.{advice}")
     # A sample sheet may leave a sample blank. A note differs from the IDs by having several words.
-    blank = np.array([not any(map(text_of, row)) for row in cells])
-    notes = [name for name in rows[blank] if " " in name]
-    if notes and not any(" " in name for name in rows[~blank]):
+    filled, spaced = np.array(list(map(any, cells.to_numpy()))), cells.index.str.contains(" ")
+    if not spaced[filled].any() and (notes := cells.index[spaced].tolist()):
         raise ValueError(f"Row {notes[0]!r} has no values. Leave it out with drop={notes}.")
 
 
-def _as_integers(column: Array) -> Array:
-    whole = column.dtype.kind == "f" and np.all((column.round() == column) & (abs(column) < 2**53))
-    return column.astype(np.int64) if whole else column
+def _check_points(cells: DataFrame) -> None:
+    """Refuse a column of counts such as 987 and 1.024, unless a number such as 0.5 settles it."""
+    number, grouped = re.compile(r"-?\d[\d.]*"), re.compile(r"0|-?[1-9]\d{0,2}(\.\d{3})*")
+    if all(map(grouped.fullmatch, filter(number.fullmatch, cells.to_numpy().flat))):
+        for name, column in zip(cells.columns, cells.to_numpy().T, strict=True):
+            if len({"." in cell for cell in filter(number.fullmatch, set(column) - {"0"})}) > 1:
+                raise ValueError(f"{name!r} mixes 987 and 1.024: use thousands='.' or decimal='.'.")
 
 
-def _check_summaries(table: pd.DataFrame, drop: set[str], keep: set[str]) -> None:
-    measured = table.select_dtypes("number")
-    values = measured.to_numpy(float)
-    found = summary_rows(values, measured.index) + summary_rows(values.T, measured.columns)
-    if found := [name for name in dict.fromkeys(found) if name not in keep]:
-        raise ValueError(
-            f"{found} seem to be summaries of the table, such as totals or means. Leave them out "
-            f"with drop={sorted(drop) + found}, or use keep={sorted(keep) + found} for data."
-        )
+def _numbers(cells: DataFrame, **notation: Any) -> DataFrame:
+    """Let pandas make numbers or truth values of every column that it can."""
+    text = "".join("\x1f".join(row) + "\x1e" for row in cells.to_numpy().tolist())
+    if mark := re.escape(notation["thousands"] or ""):  # spoil a mark that groups no thousands
+        text = re.sub(rf"(?<=\d){mark}(?!(\d\d{mark})*\d{{3}}\b)|(?<=\b0){mark}", "?", text)
+    layout = {"sep": "\x1f", "lineterminator": "\x1e", "quoting": 3, "skip_blank_lines": False}
+    file = StringIO(text.replace("−", "-"))
+    table = pd.read_csv(file, names=cells.columns, low_memory=False, **layout, **notation)
+    return table.set_axis(cells.index).set_axis(cells.columns, axis=1)
+
+
+def _restore_labels(table: DataFrame, cells: DataFrame, point: str, gaps: Any, keep: set) -> None:
+    """Put back text, and codes such as 01, as written. Refuse text among numbers."""
+    whole = cells.loc[:, ["." not in cell for cell in cells.iloc[0]]]
+    starts = whole.to_numpy().astype("U2")
+    padded = whole.columns[((starts >= "00") & (starts <= "09")).any(axis=0)]
+    for name in padded.union(table.select_dtypes(exclude="number").columns, sort=False):
+        written = cells[name][table[name].notna()]
+        is_text = pd.api.types.infer_dtype(table[name]) == "string"
+        if is_text and name not in keep and _mostly_numbers(written):
+            words = ~written.str.fullmatch(LIKE_A_NUMBER.pattern)
+            odd = ~written.str.fullmatch(rf"[-+−]?\d*[{point}]?\d+([eE][-+]?\d+)?")
+            row = (words if words.any() else odd).idxmax()
+            raise ValueError(
+                f"{name!r} of {row!r} is {written[row]!r}. For a number, use decimal=',' or "
+                f"thousands=','; for a gap, na_values={[written[row]]}; for no data, "
+                f"drop={[row]}; for a label, keep={[name]}."
+            )
+        if is_text or written.str.isdigit().all():
+            own = gaps.get(name, ()) if isinstance(gaps, dict) else gaps
+            labels = GAPS - {"", *(own if pd.api.types.is_list_like(own) else [own])}  # such as NA
+            table[name] = cells[name].where(table[name].notna() | cells[name].isin(labels)).tolist()
+
+
+def _summaries(table: DataFrame) -> list[str]:
+    """Name the rows that are called summaries, and the last ones from a sum or a mean onwards."""
+    table = table.iloc[:, :: 1 + table.shape[1] // 30].where(np.isfinite)  # 30 columns suffice
+    for end in range(max(len(table) - 4, 4), len(table)):
+        row, above = table.iloc[end], table.iloc[:end]
+        last_digit = np.max([(row.round(d) == row) / 10**d for d in range(12)], axis=0)
+        slack = np.fmin(last_digit, above.std() / 20)  # a coarse value is near the mean by chance
+        is_sum = np.isclose(row, above.sum(), 1e-9, slack * np.sqrt(end)) | row.isna()
+        is_mean = np.isclose(row, above.mean(), 1e-9, slack) | row.isna()
+        if row.nunique() > 2 and (is_sum.all() or is_mean.all()):
+            return [*filter(SUMMARY_NAME.fullmatch, above.index), *table.index[end:]]
+    return list(filter(SUMMARY_NAME.fullmatch, table.index))
+
+
+def _refuse(names: list[str], advice: str, drop: set[str], keep: set[str]) -> None:
+    if found := [name for name in dict.fromkeys(names) if name not in keep]:
+        remedy = f"drop={sorted(drop) + found}, or keep={sorted(keep) + found} if they are data"
+        raise ValueError(f"{found} seem to be {advice} {remedy}.")

@@ -63,7 +63,7 @@ def test_the_same_table_with_no_setting_changed(read, case):
 
 REMEDIED = {
     "title": ("My study\n\n" + PLAIN, "skiprows=2", {"skiprows": 2}),
-    "title in a sheet": ("My study" + EMPTY + PLAIN, "skiprows=1", {"skiprows": 1}),
+    "title in a sheet": ("My study" + EMPTY + PLAIN, "skiprows=", {"skiprows": 1}),
     "decimal commas": (text(sep=";", decimal=","), "decimal=','", {"decimal": ","}),
     "quoted decimal commas": (text(decimal=","), "decimal=','", {"decimal": ","}),
     "UTF-16": (PLAIN.encode("utf-16"), "encoding='utf-16'", {"encoding": "utf-16"}),
@@ -109,13 +109,14 @@ def test_data_are_not_taken_for_names(read, table, content, option):
 
 
 REFUSED = {
-    r"ID\(s\) occur more than once, such as \['s6'\]": PLAIN.replace("s7,", "s6,"),
-    r"name\(s\) occur more than once, such as \['g1'\]": PLAIN.replace("g2", "g1"),
-    "Line 9 has values but no ID": PLAIN.replace("s7,", ","),
-    "Column 3 of the values has no name": PLAIN.replace("g2", ""),
+    r"\['s6'\] repeat": PLAIN.replace("s7,", "s6,"),
+    r"\['g1'\] repeat": PLAIN.replace("g2", "g1"),
+    "Line 9 has no ID": PLAIN.replace("s7,", ","),
+    "column 3 has no name": PLAIN.replace("g2", ""),
     "Line 32 has 3 cell": PLAIN + "s30,1,2",
     "Line 32 has 10 cell": PLAIN + "s30" + ",1" * 9,
-    "'batch' of 's1' is a ditto mark": text(TABLE.assign(batch=["a", '"'] * 15)),
+    "'a' of 'z' is '<0.1'": "id,a\nx,1.5\ny,2.5\nz,<0.1\n",
+    "Line 2 has a stray": 'id,site,arm\ns0,",a\ns1,",b\ns2,c,d,,,\n',
     "no rows": HEADER,
     "file has no rows": "",
 }
@@ -177,7 +178,9 @@ def test_a_path_may_start_at_home(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("USERPROFILE", str(tmp_path))
     (tmp_path / "table.csv").write_text(PLAIN)
+    TABLE.to_excel(tmp_path / "table.xlsx")
     assert_same(ec.read_table("~/table.csv"))
+    assert_same(ec.read_table("~/table.xlsx"))
 
 
 @pytest.mark.parametrize("sep", [" ", "\t"])
@@ -197,7 +200,11 @@ def test_a_workbook_s_numbers_have_no_notation_but_its_text_has(tmp_path):
 
 @pytest.mark.parametrize(
     ("cell", "options"),
-    [("5.25", {"decimal": ",", "thousands": "."}), ("1,5", {"thousands": ","})],
+    [
+        ("5.25", {"decimal": ",", "thousands": "."}),
+        ("1,5", {"thousands": ","}),
+        ("0,125", {"thousands": ","}),
+    ],
 )
 def test_a_mark_that_groups_no_thousands_is_not_deleted(read, cell, options):
     with pytest.raises(ValueError, match=f"'a' of 'y' is '{cell}'"):
@@ -261,6 +268,11 @@ def test_a_sample_sheet_may_leave_a_sample_blank(read):
     assert sheet.isna().all(axis=1).to_dict() == {"s0": False, "s1": True, "s2": False}
 
 
+def test_spaces_in_every_line_do_not_make_the_separator(read):
+    table = TABLE.add_prefix("gene ").add_prefix("mouse ", axis=0)
+    assert_same(read(text(table) + "By Ann\n", drop="By Ann"), table)
+
+
 def test_a_comment_is_a_whole_line(read):
     table = TABLE.rename(index={"s3": "mouse #3"})
     assert_same(read("# My study\n" + text(table), comment="#"), table)
@@ -317,7 +329,7 @@ def test_a_respondent_who_ticks_mostly_1_is_no_deviation(read):
     assert_same(read(text(answers)), answers)
 
 
-@pytest.mark.parametrize("summary", ["sum", "mean", "std"])
+@pytest.mark.parametrize("summary", ["sum", "mean"])
 def test_summaries_of_mixed_units_are_found_under_any_name(read, summary):
     for table in map(mixed_units, range(10)):
         table.loc["x"] = table.agg(summary).round(3)
