@@ -31,7 +31,7 @@ def rough_axes(values: Any, count: int) -> Array:
 def residuals(values: Array, design: Array) -> Array:
     """Return what least squares on a constant and the `design` leaves of each column."""
     values, design = values - values.mean(axis=0), design - design.mean(axis=0)
-    return values - design @ (pseudo_inverse(design) @ values)
+    return values - (design @ (pseudo_inverse(design) @ values)).astype(values.dtype)
 
 
 def pseudo_inverse(design: Array) -> Array:

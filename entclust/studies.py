@@ -21,7 +21,7 @@ from scipy.special import stdtrit
 from tqdm.auto import tqdm
 
 from entclust._checks import as_count, as_finite, as_generator
-from entclust._live import is_interactive
+from entclust._live import is_watched
 from entclust._threads import one_thread
 
 T = TypeVar("T")
@@ -112,8 +112,7 @@ def _run_all(
     """Call `run` on each generator, with a progress bar if somebody is watching."""
     parallel = joblib.Parallel(n_jobs, return_as="generator")
     results = parallel(joblib.delayed(run)(rng) for rng in generators)
-    watched = is_interactive() or sys.stderr.isatty()
-    return list(tqdm(results, total=len(generators), leave=False, disable=not watched))
+    return list(tqdm(results, total=len(generators), leave=False, disable=not is_watched()))
 
 
 def _run(task: Callable[..., T], rng: np.random.Generator, key: str | None = None) -> T:

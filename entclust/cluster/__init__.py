@@ -1,1 +1,1 @@
-"""The clusterer. `splits.find_splits` runs its five steps: prepare, propose, test, choose, fit."""
+"""The clusterer. Start at `splits.find_splits`: project, partition, test, choose, fit a rule."""

@@ -8,20 +8,19 @@ remedy is a mixture of regressions, in which the clusters' shares depend on the 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import cdist
 from scipy.special import entr, logsumexp
 
 from entclust._checks import Array
 from entclust._linalg import pseudo_inverse
-from entclust.cluster import constants as c
-from entclust.cluster.bimodality import dip_statistic
-from entclust.cluster.links import tie_blur
-from entclust.cluster.mixture import one_hot, ward_cuts
-from entclust.cluster.views import View, Views
+from entclust.cluster.bimodality import CRITICAL, bimodality
+from entclust.cluster.links import spanning_links, tie_blur
+from entclust.cluster.partitions import k_means, one_hot
+from entclust.cluster.projections import Projection
+from entclust.cluster.search import Search
 from entclust.tables.sample import Sample
 
-EM_STEPS = 30
+MOST_STEPS = 30
 SETTLED = 0.01  # nats; EM stops at a smaller gain in likelihood
 
 
@@ -50,7 +49,7 @@ def fit_regression_mixture(scores: Array, design: Array, members: Array) -> Regr
     scores, design = scores.astype(float), design - design.mean(axis=0, dtype=float)
     regression = pseudo_inverse(design)
     fit = _em_step(scores, design, regression, members.astype(float))
-    for _ in range(EM_STEPS):
+    for _ in range(MOST_STEPS):
         previous, fit = fit, _em_step(scores, design, regression, fit.members)
         if fit.log_likelihood < previous.log_likelihood + SETTLED:
             break
@@ -78,17 +77,19 @@ def _em_step(scores: Array, design: Array, regression: Array, members: Array) ->
     return RegressionMixture(members, shares, white, means, whitening, float(each_row.sum()))
 
 
-def groups_within_covariates(views: Views, most: int) -> Array | None:
+def groups_within_covariates(search: Search, most: int) -> Array | None:
     """Return the memberships of up to `most` groups that are apart even at equal covariates.
 
     More groups replace fewer only if they draw new distinctions at equal covariates. Otherwise
     they are the same groups, matched wrongly between the batches.
     """
-    sample, found, distinctions = views.sample, None, 0.0
+    sample, found, distinctions = search.sample, None, 0.0
     n = len(sample.design)
     for k in range(2, min(most, n // 3) + 1):
-        fits = [(_best_start(view, sample, k), view) for view in views.sharp(k)]
-        evidence = [_weakest_link(fit, view, sample) for fit, view in fits]
+        fits = [
+            (_best_start(projection, sample, k), projection) for projection in search.few_scores(k)
+        ]
+        evidence = [_weakest_link(fit, projection, sample) for fit, projection in fits]
         best = fits[np.argmax(evidence)][0]
         entropy = entr(best.shares).sum()
         if max(evidence) > 0 and entropy > distinctions + n**0.5:
@@ -96,43 +97,45 @@ def groups_within_covariates(views: Views, most: int) -> Array | None:
     return found
 
 
-def _best_start(view: View, sample: Sample, k: int) -> RegressionMixture:
+def _best_start(projection: Projection, sample: Sample, k: int) -> RegressionMixture:
     """Start from the scores with the covariates' effects, and without.
 
     A batch of one cluster fits equally well on any. A tie therefore goes to the first start, which
     moves each batch least.
     """
-    unadjusted = view.scores + sample.design @ (sample.effects @ view.loadings.T)
+    unadjusted = projection.scores + sample.design @ (sample.effects @ projection.loadings.T)
     near, regressed = (
-        fit_regression_mixture(view.scores, sample.design, one_hot(ward_cuts(start, [k])[0]))
-        for start in (unadjusted, view.scores)
+        fit_regression_mixture(projection.scores, sample.design, one_hot(k_means(start, k)))
+        for start in (unadjusted, projection.scores)
     )
-    return regressed if regressed.log_likelihood > near.log_likelihood + c.CRITICAL else near
+    return regressed if regressed.log_likelihood > near.log_likelihood + CRITICAL else near
 
 
-def _weakest_link(fit: RegressionMixture, view: View, sample: Sample) -> float:
+def _weakest_link(fit: RegressionMixture, projection: Projection, sample: Sample) -> float:
     """Return the least evidence of a dip, in nats, on the links between neighbouring groups."""
     if len(fit.means) == 1:
         return -np.inf
-    pairs = minimum_spanning_tree(np.triu(cdist(fit.means, fit.means) + 1, 1)).nonzero()
-    dips = [_dip_within(fit, view, sample, *pair) for pair in zip(*pairs, strict=True)]
+    links = spanning_links(cdist(fit.means, fit.means))
+    dips = [_dip_within(fit, projection, sample, *link) for link in links]
     # Each covariate has fitted a shift and a share, each of which gains half a nat on noise.
-    return min(dips) - c.CRITICAL - view.corrections[-1] - sample.design.shape[1]
+    return min(dips) - CRITICAL - projection.corrections[-1] - sample.design.shape[1]
 
 
-def _dip_within(fit: RegressionMixture, view: View, sample: Sample, low: int, high: int) -> float:
-    """Add up the dip statistics of the rows whose covariates lean to each of two groups.
+def _dip_within(
+    fit: RegressionMixture, projection: Projection, sample: Sample, low: int, high: int
+) -> float:
+    """Add up the `bimodality` of the rows whose covariates lean to each of two groups.
 
     Taken together they would show a dip wherever the fit has moved two batches apart.
     """
     labels, axis = fit.members.argmax(axis=1), fit.means[high] - fit.means[low]
     along, own = fit.scores @ axis, np.isin(labels, [low, high])
-    blur = tie_blur((fit.whitening @ axis @ view.loadings) ** 2, sample.ties)
+    blur = tie_blur((fit.whitening @ axis @ projection.loadings) ** 2, sample.ties)
     lean = fit.shares[:, high] - fit.shares[:, low]
     leans_high = lean > lean.mean()
     total = 0.0
     for rows in own & leans_high, own & ~leans_high:
         upper = labels[rows] == high
         if upper.any() and not upper.all():
-            total += dip_statistic(along[rows], upper, along[rows, None], blur)
+            total += bimodality(along[rows], upper, blur)
     return total

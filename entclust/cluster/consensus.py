@@ -1,4 +1,4 @@
-"""Step 2. Cluster every view plainly, and find the partition that sums the results up."""
+"""Cluster every projection in several plain ways, and find the partition that sums them up."""
 
 import numpy as np
 from scipy import sparse
@@ -6,46 +6,95 @@ from scipy.linalg import eigh
 from scipy.sparse.linalg import eigsh
 
 from entclust._checks import Array
-from entclust._linalg import unit_rows
-from entclust.cluster import constants as c
-from entclust.cluster.mixture import lloyd, one_hot, ward_cuts
+from entclust._linalg import principal_axes, unit_rows
+from entclust.cluster.partitions import Lloyd, WardTree, k_means, lloyd, one_hot
+
+NEIGHBOURS = 10  # of a row, in the graph for spectral clustering
+LANCZOS_ROWS = 200  # above this, Lanczos finds a few eigenvectors faster than LAPACK
 
 
-def graph_scores(scores: Array, count: int) -> Array:
-    """Return the leading eigenvectors of the normalised graph of nearest neighbours."""
+def forms(scores: Array) -> list[Array]:
+    """Return components as they are and half whitened, each also with rows of unit length.
+
+    Half whitening divides each by the root of its deviation, so that later components count.
+    """
+    half = scores / np.sqrt(scores.std(axis=0) + 1e-30)
+    return [scores, unit_rows(scores), half, unit_rows(half)]
+
+
+def neighbour_graph(scores: Array) -> sparse.csr_array:
+    """Return the symmetric graph that joins each row to its nearest, itself among them."""
     n = len(scores)
-    degree = min(c.NEIGHBOURS, max(n // 3, 2))
-    distances = np.vecdot(scores, scores) / 2 - scores @ scores.T
+    degree = min(NEIGHBOURS, max(n // 3, 2))
+    # Half the squared distance, less a term that is constant along each row.
+    distances = np.c_[scores, np.ones(n, scores.dtype)] @ np.r_[-scores.T, [_halves(scores)]]
     near = np.argpartition(distances, degree - 1)[:, :degree]
-    graph = sparse.csr_array((np.ones(near.size), near.ravel(), degree * np.arange(n + 1)), (n, n))
-    graph = graph + graph.T
+    graph = sparse.csr_array(
+        (np.ones(near.size, np.float32), near.ravel(), degree * np.arange(n + 1)), (n, n)
+    )
+    return graph + graph.T
+
+
+def _halves(scores: Array) -> Array:
+    return np.vecdot(scores, scores) / 2
+
+
+def spectral_scores(graph: sparse.csr_array, count: int) -> Array:
+    """Return the leading eigenvectors of D^(−½)·graph·D^(−½), where D holds the degrees."""
+    n = graph.shape[0]
     # A little more than the degree, so that a tiny island does not count as much as a cluster.
     scale = (graph.sum(axis=1) + 0.4) ** -0.5
-    graph = (graph * scale * scale[:, None]).tocsr()
-    if n <= max(c.TREE_ROWS // 2, 2 * count):
-        return eigh(graph.toarray(), subset_by_index=(n - count, n - 1))[1][:, ::-1]
-    return eigsh(graph, count, which="LA", v0=np.cos(np.arange(n)), tol=1e-3)[1][:, ::-1]
+    normalised = (graph * scale * scale[:, None]).tocsr()
+    if n <= max(LANCZOS_ROWS, 2 * count):
+        vectors = eigh(normalised.toarray(), subset_by_index=(n - count, n - 1))[1]
+    else:
+        vectors = eigsh(
+            normalised, count, which="LA", v0=np.cos(np.arange(n, dtype=np.float32)), tol=1e-3
+        )[1]
+    return vectors[:, ::-1]
 
 
-def plain_partitions(scores: Array, k: int) -> list[Array]:
-    """Return k-means and spectral partitions into K, K + 1 and 2K + 1 clusters."""
-    counts = [k, *(count for count in (k + 1, 2 * k + 1) if 2 * count <= len(scores))]
-    vectors = graph_scores(scores, counts[-1])
-    spectral = [ward_cuts(unit_rows(vectors[:, :count]), [count])[0] for count in counts]
-    return ward_cuts(scores, counts) + spectral
+class PlainPartitions:
+    """k-means and spectral clustering, on each of the `forms` of each projection's scores."""
+
+    def __init__(self, projections: list[Array]) -> None:
+        every = [form for scores in projections for form in forms(scores)]
+        self.trees = [WardTree(scores) for scores in every]
+        self.graphs = [neighbour_graph(scores) for scores in every]
+        self._vectors: list[Array] = []
+        self._found: dict[int, list[Array]] = {}
+
+    def around(self, k: int) -> list[Array]:
+        """Return the partitions into K clusters, and into 2K + 1 if there are rows enough.
+
+        The finer ones tell which rows belong together where K clusters would force a merger.
+        """
+        counts = [2 * k + 1, k] if 4 * k + 2 <= len(self.trees[0].scores) else [k]
+        return [labels for count in counts for labels in self._into(count)][::-1]
+
+    def _into(self, k: int) -> list[Array]:
+        if k not in self._found:
+            spectral = [k_means(unit_rows(vectors[:, :k]), k) for vectors in self._spectra(k)]
+            self._found[k] = [tree.k_means(k) for tree in self.trees] + spectral
+        return self._found[k]
+
+    def _spectra(self, count: int) -> list[Array]:
+        """Return at least so many eigenvectors of each graph; twice as many as before, if more."""
+        have = self._vectors[0].shape[1] if self._vectors else 0
+        if have < count:
+            count = min(max(count, 2 * have), len(self.trees[0].scores))
+            self._vectors = [spectral_scores(graph, count) for graph in self.graphs]
+        return self._vectors
 
 
-def consensus(partitions: list[Array], k: int) -> Array:
-    """Return the K clusters nearest to all partitions: k-means on their scaled memberships.
+def consensus(partitions: list[Array], k: int, max_iter: int) -> Lloyd:
+    """Seek the K clusters that minimise Σₘ‖P − Pₘ‖², the distance to all the `partitions`.
 
-    This maximises Σ tr(P·Pᵢ), where P is the projection that averages within clusters.
+    A partition's P is the n × n matrix that averages within its clusters. The sum is k-means'
+    objective on all memberships side by side, each column scaled to length 1. It starts from
+    k-means on their first K singular vectors, which solve the problem's relaxation.
     """
     stacked = np.hstack([one_hot(labels) for labels in partitions])
     stacked /= np.sqrt(stacked.sum(axis=0))
-
-    def fit(labels: Array) -> float:
-        members = one_hot(labels)
-        return float(((stacked.T @ members) ** 2 / members.sum(axis=0)).sum())
-
-    starts = [labels for labels in partitions if labels.max() < k]
-    return max((lloyd(stacked, labels) for labels in starts), key=fit)
+    relaxed = stacked @ principal_axes(stacked, k).T
+    return lloyd(stacked, k_means(relaxed, k), max_iter)

@@ -1,6 +1,7 @@
 """`EntropyClustering`: the scikit-learn face of the method."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Literal, Self
 
@@ -19,9 +20,10 @@ from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from entclust._checks import Array, as_count, as_generator, choose
+from entclust._live import progress
 from entclust._threads import one_thread
 from entclust.cluster.count import MOST_CLUSTERS
-from entclust.cluster.splits import Split, find_splits
+from entclust.cluster.splits import Found, Settings, Split, find_splits
 from entclust.tables.cells import Table
 from entclust.tables.containers import column_names
 from entclust.tables.covariates import read_covariates
@@ -29,6 +31,7 @@ from entclust.tables.preparation import Rows
 from entclust.tables.schema import Schema
 from entclust.tables.working import working_copy
 
+LARGEST_K = 200
 FEW_ROWS = 10  # a cluster; with fewer, only a very wide gap can show
 _ROUTED = {"covariates": True}
 
@@ -139,9 +142,9 @@ class EntropyClustering(
             table jumps from one to the next. The other methods then need the covariates too.
         """
         self._check_parameters()
-        with one_thread():
+        with one_thread(), progress() as announce:
             schema, rows = Schema.learn(X, covariates, self.preprocess)
-            splits, by_k = self._search(schema, rows)
+            splits, by_k, n_iter, converged = self._search(schema, rows, announce)
         # Nothing is stored until here, so a failed fit leaves the previous one whole.
         names = schema.layout.names
         validate_data(self, rows.X if names is None else _header(names), skip_check_array=True)
@@ -150,6 +153,7 @@ class EntropyClustering(
                 replace(each, features=names[schema.sources[each.columns]]) for each in splits
             ]
         self.schema_, self.splits_, self.clusters_by_k_ = schema, tuple(splits), by_k
+        self.n_iter_, self.converged_ = n_iter, converged
         self.preprocessing_ = schema.describe(splits[0].rule.preparation)
         return self._describe(0)
 
@@ -158,21 +162,28 @@ class EntropyClustering(
         choose(dict.fromkeys(["auto", "log", "none"]), self.preprocess, "preprocess")
         if self.n_features is not None:
             as_count(self.n_features, "n_features")
-        if self.n_clusters != "auto":
-            as_count(self.n_clusters, 'n_clusters, if not "auto",')
+        if self.n_clusters == "auto":
+            return
+        if as_count(self.n_clusters, 'n_clusters, if not "auto",') > LARGEST_K:
+            raise ValueError(
+                f"n_clusters must be at most {LARGEST_K}, got {self.n_clusters}: the search would "
+                "have too few rows of each. Cluster coarsely, and then each cluster again."
+            )
 
-    def _search(self, schema: Schema, rows: Rows) -> tuple[list[Split], pd.DataFrame | None]:
+    def _search(self, schema: Schema, rows: Rows, announce: Callable[[str], None]) -> Found:
         """Check the parameters against the table, and run the method."""
         if (n := len(rows.depth)) < (2 if self.n_clusters == "auto" else max(self.n_clusters, 2)):
             raise ValueError(
                 f"X has too few rows for n_clusters={self.n_clusters!r}: n_samples={n}. "
                 "If its samples are in columns, transpose it."
             )
+        announce("preparing")
         table = working_copy(rows, schema.scale, clip=self.preprocess != "none")
         if (self.n_features or 0) > (usable := np.count_nonzero(table.sd)):
             raise ValueError(f"n_features must be at most {usable}, the usable columns of X.")
         rng = as_generator(self.random_state)
-        return find_splits(rows, table, self.n_clusters, self.n_features, self.max_iter, rng)
+        settings = Settings(self.n_clusters, self.n_features, self.max_iter, rng, announce)
+        return find_splits(rows, table, settings)
 
     def adopt(self, index: int) -> Self:
         """Make ``splits_[index]`` the clustering that this model describes and predicts."""
@@ -186,7 +197,6 @@ class EntropyClustering(
         split = self._split
         self.labels_, self.selected_features_ = split.labels.copy(), pd.unique(split.features)
         self.evidence_, self.has_structure_ = split.evidence, split.evidence > 0
-        self.n_iter_, self.converged_ = split.rule.n_iter, split.rule.converged
         self.n_clusters_ = len(split.means)
         slopes = _against_first(split.rule.slopes)
         self.prepared_coef_ = np.zeros((len(slopes), len(self.schema_.sources)))
@@ -226,7 +236,7 @@ class EntropyClustering(
             message = f'X seems to hold more than {MOST_CLUSTERS} clusters, the limit of "auto".'
             warnings.warn(f"{message} Set n_clusters.", UserWarning, stacklevel=4)
         if not self.converged_:
-            message = f"Entropy descent stopped after {self.n_iter_} steps; raise max_iter."
+            message = f"The consensus stopped after {self.n_iter_} steps; raise max_iter."
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
         wanted = self.n_clusters_ if self.n_clusters == "auto" else self.n_clusters
         if (found := self.labels_.max() + 1) < wanted:

@@ -1,4 +1,4 @@
-"""Step 3. Test a partition: seek a dip on each link between neighbouring clusters."""
+"""Test a partition: join neighbouring clusters by links, and seek a dip on each."""
 
 from itertools import chain
 
@@ -7,78 +7,108 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import pdist, squareform
 
 from entclust._checks import Array
-from entclust.cluster import constants as c
-from entclust.cluster.bimodality import dip_statistic
-from entclust.cluster.mixture import cluster_means, one_hot
-from entclust.cluster.views import View, Views
-from entclust.tables.clean import OUTLIERS
+from entclust.cluster.bimodality import CRITICAL, bimodality
+from entclust.cluster.partitions import cluster_means
+from entclust.cluster.projections import Projection
+from entclust.tables.clean import most_outliers
+from entclust.tables.sample import Sample
 
 
-def link_evidence(labels: Array, views: Views, curved: bool = True) -> Array:
-    """Return the evidence of a dip, in nats past the critical value, on K − 1 links.
+def spanning_links(distances: Array) -> Array:
+    """Return the K − 1 pairs of clusters that join them all over the least total distance."""
+    return np.transpose(minimum_spanning_tree(np.triu(distances + 1, 1)).nonzero())
 
-    The links join all clusters where they are least separated, so a dip on one has no way round.
-    Without `curved`, a dip counts even if a bend could explain it.
+
+def separations(scores: Array, members: Array, blur: Array | float = 0) -> Array:
+    """Return, for each pair of clusters, the distance of their means over their spread along it.
+
+    That is ‖δ‖²/√(δᵀΣₐδ + δᵀΣᵦδ + 2·blur), where δ is the difference of the means.
     """
-    members = one_hot(labels)
-    if (k := members.shape[1]) == 1:
-        return np.array([-c.CRITICAL])
-    families, ties = views.tested(k), views.sample.ties
-    lengths = np.max([separations(view, members, ties) for view in chain(*families)], axis=0)
-    pairs = np.transpose(minimum_spanning_tree(np.triu(lengths + 1, 1)).nonzero())
-    nats = [
-        [_test_link(views, family, members, pair, curved) for family in families] for pair in pairs
-    ]
-    return np.max(nats, axis=1) - c.CRITICAL - np.log(k - 1)
-
-
-def separations(view: View, members: Array, ties: Array) -> Array:
-    """Return, for each pair of clusters, the distance of their means over their spread along it."""
-    means = cluster_means(view.scores, members)
-    towards = (view.scores - members @ means) @ means.T
-    variances = cluster_means((towards - np.vecdot(towards, members)[:, None]) ** 2, members)
-    variances += squareform(pdist(means @ view.loadings * ties**0.5, "sqeuclidean"))
-    spreads = np.sqrt(variances + variances.T) + 1e-3 * view.scores.var() + 1e-30
+    means = cluster_means(scores, members)
+    towards = (scores - members @ means) @ means.T
+    along = towards - np.vecdot(towards, members)[:, None]
+    variances = cluster_means(along**2, members) + blur
+    spreads = np.sqrt(variances + variances.T) + 1e-3 * scores.var() + 1e-30
     return squareform(pdist(means, "sqeuclidean")) / spreads
 
 
-def _most_promising(family: list[View], own: Array, sides: Array) -> tuple[View, int]:
-    """Return the view, and the number q of its scores, that best separate two clusters."""
-    promise = []
-    for view in family:
-        low, high = cluster_means(view.scores[own], sides)
+def find_links(members: Array, families: list[list[Projection]], ties: Array) -> Array:
+    """Link the clusters where they are least separated, so that a dip on a link has no way round.
+
+    Each pair is judged in the projection that parts it best, with tied columns counting as noise.
+    """
+    distances = []
+    for projection in chain(*families):
+        means = cluster_means(projection.scores, members) @ projection.loadings
+        tied = squareform(pdist(means * ties**0.5, "sqeuclidean"))
+        distances.append(separations(projection.scores, members, tied))
+    return spanning_links(np.max(distances, axis=0))
+
+
+def link_evidence(
+    members: Array, links: Array, families: list[list[Projection]], sample: Sample
+) -> Array:
+    """Return, for each link, by how many nats its `bimodality` passes the critical value.
+
+    Each family of projections offers its best for the link, and the larger statistic counts. The
+    multiplicity corrections are that projection's, and log(K − 1) for the links.
+    """
+    context = families[0][0].scores
+    residual_share = 1 - sample.design.shape[1] / len(members)
+    nats = np.empty((len(links), len(families)))
+    for (link, family), _ in np.ndenumerate(nats):
+        projection, q = best_projection(families[family], members[:, links[link]])
+        statistic = link_bimodality(projection, q, members, links[link], sample, context)
+        nats[link, family] = residual_share * statistic - projection.corrections[q - 1]
+    return nats.max(axis=1) - CRITICAL - np.log(len(links))
+
+
+def best_projection(family: list[Projection], pair: Array) -> tuple[Projection, int]:
+    """Return the projection, and the number q of its scores, that best part two clusters.
+
+    `pair` holds their memberships. The measure is the smaller cluster's size times the logarithm
+    of the distance of the means in deviations, less the multiplicity correction.
+    """
+    own = pair.any(axis=1)
+    sides, gains = pair[own], []
+    for projection in family:
+        low, high = cluster_means(projection.scores[own], sides)
         apart = np.cumsum((high - low) ** 2) + 1e-30
-        within = np.cumsum((view.scores[own] - sides @ [low, high]) * (high - low), axis=1)
+        within = np.cumsum((projection.scores[own] - sides @ [low, high]) * (high - low), axis=1)
         ratio = apart / (within.std(axis=0) + 1e-3 * apart)
-        promise.append(sides.sum(axis=0).min() * np.log(ratio) - view.corrections)
-    best = np.argmax([each.max() for each in promise])
-    return family[best], promise[best].argmax() + 1
+        gains.append(sides.sum(axis=0).min() * np.log(ratio) - projection.corrections)
+    best = np.argmax([each.max() for each in gains])
+    return family[best], gains[best].argmax() + 1
 
 
-def _test_link(
-    views: Views, family: list[View], members: Array, pair: Array, curved: bool
+def link_bimodality(
+    projection: Projection, q: int, members: Array, link: Array, sample: Sample, context: Array
 ) -> float:
-    """Return the corrected statistic along the line through the means of a `pair` of clusters."""
-    n, own, upper = len(members), members[:, pair].sum(axis=1) > 0, members[:, pair[1]] > 0
-    view, q = _most_promising(family, own, members[own][:, pair])
-    centres = cluster_means(view.scores, members)
-    axis = (centres[pair[1]] - centres[pair[0]])[:q]
-    squares = (axis @ view.loadings[:q]) ** 2
-    # Gaps pull a row towards the middle. That is undone, or the row left out if little is known.
-    gaps = views.sample.gaps
-    known = np.ones(n) if gaps is None else 1 - gaps @ squares / (squares.sum() + 1e-30)
-    informed = known > known.mean() / 2
-    if members[informed][:, pair].sum(axis=0).min() <= max(OUTLIERS * n**0.5, 1):
+    """Return the `bimodality` along the line through two clusters' means, in the first q scores."""
+    means = cluster_means(projection.scores, members)
+    axis = (means[link[1]] - means[link[0]])[:q]
+    squares = (axis @ projection.loadings[:q]) ** 2
+    along, informed = undo_gaps(projection.scores[:, :q] @ axis, sample.gaps, squares)
+    if members[informed][:, link].sum(axis=0).min() <= max(most_outliers(len(members)), 1):
         return 0.0
-    along = view.scores[:, :q] @ axis / np.where(informed, known, 1)
-    near, own = informed & ~own & cylinder(view.scores, centres, own, pair), informed & own
-    others = along[near & (along[own].min() <= along) & (along <= along[own].max())]
-    sides = np.r_[upper[own], others > centres[pair, :q].mean(axis=0) @ axis]
-    blur = tie_blur(squares, views.sample.ties)
-    nats = dip_statistic(
-        np.r_[along[own], others], sides, views.whole.scores[own, : None if curved else 1], blur
-    )
-    return nats * (1 - len(views.sample.effects) / n) - view.corrections[q - 1]
+    in_pair = members[:, link].any(axis=1)
+    own = informed & in_pair
+    between = (along[own].min() <= along) & (along <= along[own].max())
+    beside = informed & ~in_pair & between & near_the_line(projection.scores, means, in_pair, link)
+    midpoint = means[link, :q].mean(axis=0) @ axis
+    upper = np.r_[members[own, link[1]] > 0, along[beside] > midpoint]
+    blur = tie_blur(squares, sample.ties)
+    return bimodality(np.r_[along[own], along[beside]], upper, blur, context[own])
+
+
+def undo_gaps(scores: Array, gaps: Array | None, squares: Array) -> tuple[Array, Array]:
+    """Divide each score by the share of its squared loadings that is known; mark the usable rows.
+
+    Filled-in gaps pull a row towards the middle. One with under half the usual share is not used.
+    """
+    known = np.ones(len(scores)) if gaps is None else 1 - gaps @ squares / (squares.sum() + 1e-30)
+    informed = known > known.mean() / 2
+    return scores / np.where(informed, known, 1), informed
 
 
 def tie_blur(squares: Array, ties: Array) -> float:
@@ -90,11 +120,13 @@ def tie_blur(squares: Array, ties: Array) -> float:
     return 2 * np.sqrt(tied.max() * tied.sum() / (squares.sum() + 1e-30))
 
 
-def cylinder(scores: Array, means: Array, own: Array, pair: Array) -> Array:
-    """Mark the rows as near to the line through two means as most of those clusters' own.
+def near_the_line(scores: Array, means: Array, own: Array, link: Array) -> Array:
+    """Mark the rows as near to the line through two means as three quarters of their `own`.
 
     Their own rows alone would not do: two cells of one cloud narrow where they touch, like a dip.
+    Distance is measured in the directions of the other clusters.
     """
-    apart = np.r_[means[pair[1:]], np.delete(means, pair, axis=0)] - means[pair[0]]
-    across = (((scores - means[pair[0]]) @ np.linalg.qr(apart.T)[0][:, 1:]) ** 2).sum(axis=1)
+    apart = np.r_[means[link[1:]], np.delete(means, link, axis=0)] - means[link[0]]
+    others = np.linalg.qr(apart.T)[0][:, 1:]
+    across = (((scores - means[link[0]]) @ others) ** 2).sum(axis=1)
     return across <= np.sort(across[own])[3 * own.sum() // 4]

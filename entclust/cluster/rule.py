@@ -1,27 +1,24 @@
-"""Step 5. From a partition to a sparse linear rule, by descent on the entropy."""
+"""From a partition to a linear rule on a short list of features: a linear discriminant."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from entclust._checks import Array
-from entclust._linalg import largest, principal_axes, spaced
-from entclust.cluster import constants as c
-from entclust.cluster.features import association, list_length, real_share
-from entclust.cluster.mixture import Mixture, cluster_means, mixture_steps, one_hot
-from entclust.cluster.views import components_for
-from entclust.model.losses import X1
-from entclust.solvers.criteria import softmax_entropy
-from entclust.solvers.penalty import SparseBall, norm
-from entclust.solvers.proximal import Descent, descend
+from entclust._linalg import principal_axes, spaced
+from entclust.cluster import features as lists
+from entclust.cluster.mixture import Mixture, mixture_steps
+from entclust.cluster.partitions import one_hot
 from entclust.tables.preparation import Preparation, Rows
-from entclust.tables.sample import SAMPLE_ROWS
 from entclust.tables.working import WorkingCopy
 
-LIST_CELLS = 2**22  # a list of features may fill so many cells, or a quarter of the table's
+NOISE_ROWS = 2000  # from which the covariance within clusters is estimated
+FULL_COVARIANCE = 50  # features; more are modelled by 3K + 5 factors and independent noise
+FEW_MISSES = 0.01  # of a partition's labels, above which further significant features are tried
+MANY_MISSES = 0.05  # above which any are: fewer may be the partition's errors, and not the rule's
+WORTH_DOUBLING = 0.75  # a list of twice the length must leave at most this share of the misses
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +37,6 @@ class Rule:
     slopes: Array
     offsets: Array
     when_missing: Array
-    n_iter: int = 1
-    converged: bool = True
 
     @classmethod
     def undivided(cls, preparation: Preparation) -> Self:
@@ -61,133 +56,110 @@ class Rule:
         return replace(self, **{name: scale * getattr(self, name)[order] for name in fields})
 
 
-@dataclass(frozen=True, eq=False)
-class Whitened:
-    """Some features, mapped symmetrically so that the noise within clusters is white."""
+def times_precision(vectors: Array, noise: Array, floor: Array, factors: int) -> Array:
+    """Return vectors·Σ⁻¹, for a model Σ of the covariance of the `noise`, of shape (n, m).
+
+    Σ has the noise's variances, plus a `floor`. Its correlations are those of a few principal
+    components, each with the sampling error m/n added to its variance, and are otherwise 0.
+    """
+    n, m = noise.shape
+    deviations = np.sqrt((noise**2).mean(axis=0) + floor + 1 / n)
+    noise, floor = noise / deviations, floor / deviations**2
+    axes = principal_axes(noise, factors)
+    variances = ((noise @ axes.T) ** 2).mean(axis=0) + axes**2 @ floor + m / n
+    if m > len(axes):
+        total = (noise**2).sum() / n + floor.sum() + m * m / n
+        rest = max(total - variances.sum(), m / n) / (m - len(axes))
+    else:
+        rest = variances.min()
+    damping = 1 - np.minimum(rest / variances, 1)
+    vectors = vectors / deviations
+    return (vectors - (vectors @ axes.T * damping) @ axes) / (rest * deviations)
+
+
+class Discriminant(NamedTuple):
+    """Log-probabilities on standardised `features`, their cluster means, and the share missed."""
 
     features: Array
-    values: Array
-    deviations: Array
-    axes: Array
-    damping: Array
-
-    def pull_back(self, slopes: Array) -> Array:
-        """Return the slopes on the standardised features that give the same scores."""
-        return (slopes - (slopes @ self.axes.T * self.damping) @ self.axes) / self.deviations
+    slopes: Array
+    offsets: Array
+    means: Array
+    missed: float
 
 
-def _tie_floor(columns: WorkingCopy, features: Array) -> Array:
-    """Return a variance within clusters, so that a yes-or-no column is not two of no width."""
-    return columns.ties[features].astype(np.float32) / 3
+def discriminant(table: WorkingCopy, features: Array, members: Array, means: Array) -> Discriminant:
+    """Score the rows along Σ⁻¹(μₖ − μ₀), and fit a Gaussian mixture to those K − 1 scores.
 
-
-def whiten(columns: WorkingCopy, features: Array, members: Array) -> Whitened:
-    """Model the noise within clusters as a few factors, plus independent noise."""
-    values, some = columns.take(features), spaced(np.arange(len(members)), SAMPLE_ROWS)
-    residuals = values[some] - members[some] @ cluster_means(values, members)
-    n, m = residuals.shape
-    deviations = np.sqrt((residuals**2).mean(axis=0) + _tie_floor(columns, features) + 1 / n)
-    residuals /= deviations
-    axes = principal_axes(residuals, m if m <= c.WIDE else components_for(members.shape[1]))
-    floor = _tie_floor(columns, features) / deviations**2
-    variances = ((residuals @ axes.T) ** 2).mean(axis=0) + axes**2 @ floor + m / n  # sampling error
-    rest = variances.min()
-    if m > len(axes):
-        rest = max((residuals**2).sum() / n + floor.sum() + m * m / n - variances.sum(), m / n) / (
-            m - len(axes)
-        )
-    damping = 1 - np.sqrt(np.minimum(rest / variances, 1))
-    deviations *= np.sqrt(rest)
-    values /= deviations
-    values -= (values @ axes.T * damping) @ axes
-    return Whitened(features, values, deviations, axes, damping)
-
-
-def descend_on_entropy(white: Array, members: Array, penalised: bool, max_iter: int) -> Descent:
-    """Minimise the softmax entropy of whitened features in a ball, from the cluster means.
-
-    With free intercepts one cluster would take every row, so they stay where they put the
-    boundaries midway between the means. The radius gives neighbouring clusters a margin near
-    x₁, where the estimator is most efficient. λ is the noise in a gradient entry, or 0.
+    `means` holds the μₖ of every column. The mixture mends what the model of Σ gets wrong.
     """
-    means = cluster_means(white, members).astype(float)
-    k, centre = len(means), means.mean(axis=0)
-    means -= centre
-    nearest = np.median(np.sort(cdist(means, means, "sqeuclidean"))[:, 1])
-    scale = 2 * (X1 + 2 * np.log(k - 1)) / max(nearest, 1e-2)
-    criterion = softmax_entropy(-scale * np.vecdot(means, means) / 2)
-    X, start = white - centre, scale * means.T
-    penalty = SparseBall(penalised * norm(criterion(X @ start)[1]), norm(start) or 1.0)
-    return descend(X, criterion, penalty, start, len(X) ** -0.5, max_iter)
+    (n, k), m = members.shape, len(features)
+    means, some = means[:, features], spaced(np.arange(n), NOISE_ROWS)
+    noise = table.take(features, some) - members[some] @ means
+    floor = table.ties[features].astype(np.float32) / 3  # or a yes-or-no column has no width
+    factors = m if m <= FULL_COVARIANCE else 3 * k + 5
+    loadings = times_precision(means[1:] - means[0], noise - noise.mean(axis=0), floor, factors)
+    scores = table.scores(loadings, features)
+    mixture = Mixture(scores, mixture_steps(scores, members, 1), loadings * floor @ loadings.T)
+    kept = members[np.arange(n), mixture.logits(scores).argmax(axis=1)]
+    slopes = mixture.slopes.T @ loadings
+    return Discriminant(features, slopes, mixture.offsets, means, 1 - float(kept.mean()))
 
 
-def _feature_lists(
-    columns: WorkingCopy, order: Array, members: Array, count: int, prune: bool, max_iter: int
-) -> Iterator[Whitened]:
-    """Yield ever longer lists: what the penalty leaves of the first `count`, those, and more."""
-    room = min(len(order), max(columns.stored_cells // 4, LIST_CELLS) // len(members))
-    white = whiten(columns, order[: min(count, room)], members)
-    if prune:
-        kept = (
-            np.count_nonzero(descend_on_entropy(white.values, members, True, max_iter).coef, axis=1)
-            > 0
-        )
-        if 0 < kept.sum() < len(kept):
-            yield whiten(columns, white.features[kept], members)
-    yield white
-    while count < room:
-        count = min(2 * count, room)
-        yield whiten(columns, order[:count], members)
-
-
-def fit_rule(
-    columns: WorkingCopy, labels: Array, n_features: int | None, max_iter: int, grow: bool = True
-) -> Rule:
-    """Return the rule on the shortest list of features that reproduces the labels.
-
-    Without `grow` the list stays short, even if it does not.
-    """
+def fit_rule(table: WorkingCopy, labels: Array, n_features: int | None) -> Rule:
+    """Return a rule that reproduces the labels from a short list of features, or `n_features`."""
     members = one_hot(labels)
-    n, k = members.shape
-    strengths = association(columns.covariances, members, columns.design)
-    order = largest((strengths + 1e-9) * (columns.sd > 0), len(strengths))
-    count, is_sparse = list_length(strengths[order], n, k)
-    lists = _feature_lists(
-        columns, order[: None if grow else c.SHORT_LIST * k], members, count, is_sparse, max_iter
-    )
-    for white in [whiten(columns, order[:n_features], members)] if n_features else lists:
-        run = descend_on_entropy(white.values, members, False, max_iter)
-        directions = (run.coef[:, 1:] - run.coef[:, :1]).astype(np.float32)
-        scores = white.values @ directions
-        # Entropy finds directions, not probabilities: those come from a mixture on the scores.
-        loadings = white.pull_back(directions.T)
-        blur = loadings * _tie_floor(columns, white.features) @ loadings.T
-        mixture = Mixture(scores, mixture_steps(scores, members, 1), blur)
-        if members[np.arange(n), mixture.logits(scores).argmax(axis=1)].mean() >= c.FAITHFUL:
-            break
+    (n, k), shares = members.shape, members.mean(axis=0)[:, None]
+    usable = np.flatnonzero(table.sd)
+    strengths = lists.association(table.covariances, members, table.design)[usable]
+    means = table.covariances(members) / shares
+    order = lists.in_turns(means[:, usable] * np.sqrt(shares), strengths)
+
+    def fit(count: int) -> Discriminant:
+        strongest_first = order[:count][np.argsort(-strengths[order[:count]], kind="stable")]
+        return discriminant(table, usable[strongest_first], members, means)
+
+    if n_features:
+        best = fit(n_features)
+    else:
+        sure = np.count_nonzero(lists.significant(strengths, k))
+        most = min(len(usable), lists.longest_list(k))
+        best = _shortest_faithful(fit, lists.list_length(strengths, n, k), sure, most)
     # The noise that was fitted in choosing the features will not recur in new rows.
-    shrink = real_share(strengths[order], k)[len(white.features) - 1]
-    slopes = shrink * mixture.slopes.T @ loadings
-    rule = _in_prepared_units(columns, white.features, members, slopes, shrink * mixture.offsets)
-    return replace(rule, n_iter=max(len(run.history) - 1, 1), converged=run.converged)
+    return _in_prepared_units(table, best, lists.real_share(strengths, k)[len(best.features) - 1])
 
 
-def _in_prepared_units(
-    columns: WorkingCopy, features: Array, members: Array, slopes: Array, offsets: Array
-) -> Rule:
+def _shortest_faithful(
+    fit: Callable[[int], Discriminant], count: int, significant: int, most: int
+) -> Discriminant:
+    """Double the list from `count` features for as long as that mends the labels that it misses."""
+    best = fit(count)
+    while best.missed > FEW_MISSES:
+        limit = most if best.missed > MANY_MISSES else min(significant, most)
+        if count >= limit:
+            break
+        # Some features tell only together, so a very short list does more than double.
+        count = min(max(2 * count, lists.SHORT_LIST), limit)
+        longer = fit(count)
+        if longer.missed > WORTH_DOUBLING * best.missed:
+            break
+        best = longer
+    return best
+
+
+def _in_prepared_units(table: WorkingCopy, fit: Discriminant, shrink: float) -> Rule:
     """Undo the scaling, and move the offsets from the average row to one without gaps.
 
     Feature j adds −βₖⱼμₖⱼ/2 to the k-th offset, where μₖⱼ is the mean of its known cells.
     """
-    sd, missing = columns.sd[features], columns.gap_shares(features)
-    when_missing = slopes * cluster_means(columns.take(features), members) / (1 - missing) / 2
-    offsets = offsets - when_missing @ missing
+    sd, missing = table.sd[fit.features], table.gap_shares(fit.features)
+    slopes = shrink * fit.slopes
+    when_missing = slopes * fit.means / (1 - missing) / 2
     return Rule(
-        columns.preparation,
-        features,
-        columns.means(features),
-        sd,
-        slopes / sd,
-        offsets,
-        when_missing,
+        preparation=table.preparation,
+        features=fit.features,
+        centre=table.mean[fit.features],
+        sd=sd,
+        slopes=slopes / sd,
+        offsets=shrink * fit.offsets - when_missing @ missing,
+        when_missing=when_missing,
     )

@@ -1,28 +1,31 @@
-"""The method: prepare, propose candidates, test them, choose, and fit a rule to the best."""
+"""The method from end to end: sample a table, search the sample, and fit rules to the best."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from entclust._checks import Array
-from entclust.cluster import constants as c
-from entclust.cluster.candidates import Candidate, choose, propose
 from entclust.cluster.confounding import groups_within_covariates
-from entclust.cluster.count import FEW, MOST_CLUSTERS, count_clusters
-from entclust.cluster.mixture import Mixture, agreement, one_hot
+from entclust.cluster.count import MOST_CLUSTERS, count_clusters
+from entclust.cluster.mixture import Mixture
+from entclust.cluster.partitions import agreement, one_hot
+from entclust.cluster.projections import COMPONENTS
+from entclust.cluster.rare import rows_to_search
 from entclust.cluster.rule import Rule, fit_rule
-from entclust.cluster.views import Views, components_for, find_views
+from entclust.cluster.search import NARROW, Candidate, Search
 from entclust.tables.covariates import regression_within_groups
 from entclust.tables.preparation import Rows
-from entclust.tables.sample import choose_rows, draw_sample
+from entclust.tables.sample import draw_sample, leading_components
 from entclust.tables.working import WorkingCopy, working_copy
 
+ALL_ROWS = 3000  # a table up to this length is searched whole, so that no seed matters
 MOST_SPLITS = 5
+SAME_SPLIT = 0.6  # the adjusted Rand index above which two partitions are one split
 WEAK = 0.2  # without evidence, the largest log-odds of any fitted row
+GROUPS_TRIED = 6  # by "auto" beside covariates, unless it has counted more clusters
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,99 +72,116 @@ class Split:
         return self._mixture.gain(scores)
 
 
-class _Search:
-    """The candidates at each number of clusters in some rows of a table, each found once."""
+@dataclass(frozen=True)
+class Settings:
+    """The estimator's parameters, and a function that tells a waiting user what is being done."""
 
-    def __init__(self, table: WorkingCopy, searched: Array, k: int | Literal["auto"]) -> None:
-        self.table, self.searched, self.k = table, searched, k
-        self._views: dict[int, Views] = {}
-        self._candidates: dict[int, tuple[list[Candidate], list[Candidate]]] = {}
-
-    def views(self, count: int) -> Views:
-        """Return views with room for so many clusters; "auto" shares two sets among all counts."""
-        most = count if self.k != "auto" else FEW if count <= FEW else MOST_CLUSTERS
-        if most not in self._views:
-            d = len(self.table.sd)
-            components = d if d <= c.WIDE else components_for(most) + 1
-            self._views[most] = find_views(draw_sample(self.table, self.searched, components), most)
-        return self._views[most]
-
-    def candidates(self, count: int) -> tuple[list[Candidate], list[Candidate]]:
-        """Return the contenders, after the chosen one, and the plain partitions."""
-        if count not in self._candidates:
-            contenders, plain = propose(self.views(count), count)
-            self._candidates[count] = [choose(contenders), *contenders], plain
-        return self._candidates[count]
-
-    @cached_property
-    def by_k(self) -> pd.DataFrame | None:
-        """The scores of each K, if "auto"."""
-        if self.k != "auto":
-            return None
-        shape = len(self.searched), len(self.table.sd)
-        return count_clusters(lambda count: self.candidates(count)[0], *shape)
-
-    @property
-    def count(self) -> int:
-        """The number of clusters."""
-        if self.by_k is None:
-            return int(self.k)
-        return min(max(self.by_k.index[self.by_k["chosen"]], default=1), MOST_CLUSTERS)
+    k: int | Literal["auto"]
+    n_features: int | None
+    max_iter: int
+    rng: np.random.Generator
+    announce: Callable[[str], None]
 
 
-def _search_beside_covariates(
-    rows: Rows, table: WorkingCopy, k: int | Literal["auto"], rng: np.random.Generator
-) -> _Search:
-    """Search the residuals; and again, with the effects fitted within groups, if any show."""
-    search = _Search(table, choose_rows(table, 2 if k == "auto" else k, rng), k)
-    if not rows.design.size or k == 1:
-        return search
-    most = max(search.count, FEW) if k == "auto" else k
-    members = groups_within_covariates(search.views(most), most)
+class Found(NamedTuple):
+    """The clusterings, best first; the scores of each K if "auto"; and the consensus's run."""
+
+    splits: list[Split]
+    by_k: pd.DataFrame | None
+    n_iter: int = 1
+    converged: bool = True
+
+
+class _Searched(NamedTuple):
+    """The search of some rows of a table, and the number of clusters."""
+
+    table: WorkingCopy
+    rows: Array
+    search: Search
+    by_k: pd.DataFrame | None
+    k: int
+
+
+def find_splits(rows: Rows, table: WorkingCopy, settings: Settings) -> Found:
+    """Return up to five different clusterings of a table."""
+    if settings.k == 1:
+        return Found([_finish(rows, Rule.undivided(table.preparation), 0)], None)
+    searched = _search(table, settings)
+    if rows.design.size:
+        searched = _with_effects_within_groups(searched, rows, settings)
+    if searched.by_k is not None and searched.k == 1:
+        evidence = min(searched.by_k["evidence"].max(), 0)
+        rule = Rule.undivided(searched.table.preparation)
+        return Found([_finish(rows, rule, evidence)], searched.by_k)
+    first, *later = _splits(searched, rows, settings)
+    later.sort(key=lambda split: split.evidence <= 0)
+    run = searched.search.runs[searched.k]
+    return Found([first, *later], searched.by_k, run.n_iter, run.converged)
+
+
+def _search(table: WorkingCopy, settings: Settings) -> _Searched:
+    """Draw the sample, and count its clusters if that is asked."""
+    (n, d), k = table.shape, 2 if settings.k == "auto" else settings.k
+    count = max(COMPONENTS, k)
+    settings.announce("projecting")
+    components = leading_components(table, d if d <= NARROW else count)
+    rows = np.arange(n) if n <= ALL_ROWS else rows_to_search(components.scores, settings.rng)
+    if len(distinct := table.distinct_rows(rows)) > k:
+        rows = distinct
+    search = Search(draw_sample(table, rows, components), count, settings.max_iter)
+    if settings.k != "auto":
+        return _Searched(table, rows, search, None, k)
+    by_k = count_clusters(search, settings.announce)
+    chosen = max(by_k.index[by_k["chosen"]], default=1)
+    return _Searched(table, rows, search, by_k, min(chosen, MOST_CLUSTERS))
+
+
+def _with_effects_within_groups(searched: _Searched, rows: Rows, settings: Settings) -> _Searched:
+    """Search again, with the covariates' effects fitted within groups, if any groups show."""
+    settings.announce("fitting the covariates")
+    most = max(searched.k, GROUPS_TRIED) if settings.k == "auto" else searched.k
+    members = groups_within_covariates(searched.search, most)
     if members is None:
-        return search
-    regression = regression_within_groups(rows.design, search.searched, members)
-    scale, clip = table.preparation.scale, table.preparation.fences is not None
-    return _Search(working_copy(rows, scale, clip, regression), search.searched, k)
+        return searched
+    regression = regression_within_groups(rows.design, searched.rows, members)
+    preparation = searched.table.preparation
+    clip = preparation.fences is not None
+    return _search(working_copy(rows, preparation.scale, clip, regression), settings)
 
 
-def find_splits(
-    rows: Rows,
-    table: WorkingCopy,
-    k: int | Literal["auto"],
-    n_features: int | None,
-    max_iter: int,
-    rng: np.random.Generator,
-) -> tuple[list[Split], pd.DataFrame | None]:
-    """Return up to five different clusterings, best first, and the scores of each K if "auto"."""
-    search = _search_beside_covariates(rows, table, k, rng)
-    table, by_k = search.table, search.by_k
-    if search.count == 1:
-        evidence = 0 if by_k is None else min(by_k["evidence"].max(), 0)
-        return [_finish(rows, Rule.undivided(table.preparation), evidence)], by_k
-    (best, *contenders), plain = search.candidates(search.count)
-    part, splits = table.rows(search.searched), list[Split]()
-    others = sorted(contenders + plain, key=lambda each: -each.agreement)
-    clear = [each for each in others if each in contenders and each.balanced and each.decisive]
-    for each in _different([best, *clear, *others]):
-        rule = fit_rule(
-            part, each.labels, n_features, max_iter, each is best or each.links.max() > 0
-        )
-        if each is best and part is not table:  # better labels, on all rows, make a better rule
+def _splits(searched: _Searched, rows: Rows, settings: Settings) -> list[Split]:
+    """Fit a rule to the chosen candidate, and to those that differ from it and one another."""
+    settings.announce("clustering")
+    table, part, splits = searched.table, searched.table.rows(searched.rows), list[Split]()
+    for candidate in _different(_ranked(searched.search, searched.k)):
+        settings.announce("fitting the rules")
+        rule = fit_rule(part, candidate.labels, settings.n_features)
+        if not splits and part is not table:  # all rows make a better rule, with the true shares
             labels = rule.logits(rows).argmax(axis=1)
-            if len(np.unique(labels)) == len(rule.offsets):
-                rule = fit_rule(table, labels, n_features, max_iter)
-        splits.append(_finish(rows, rule, each.links.max()))
-    return [splits[0], *sorted(splits[1:], key=lambda split: split.evidence <= 0)], by_k
+            if len(np.unique(labels)) == candidate.k:
+                rule = fit_rule(table, labels, settings.n_features)
+        splits.append(_finish(rows, rule, candidate.evidence.max()))
+    return splits
 
 
-def _different(candidates: list[Candidate]) -> Iterator[Candidate]:
-    """Yield, in order, the first candidates that are not much like an earlier one."""
-    alike, kept = agreement([each.labels for each in candidates]) > c.SAME, list[int]()
-    for index, candidate in enumerate(candidates):
+def _ranked(search: Search, k: int) -> list[Candidate]:
+    """List the chosen candidate, those whose clusters are apart, and the rest by agreement."""
+    first, plain = search.consensus(k), search.plain.around(k)
+    found = [first, *search.others(k)]
+    apart = [each for each in found if each.balanced and each.apart]
+    found += [Candidate(p, first.scores, search) for p in plain if p.max() + 1 == first.k]
+    agreements = agreement([each.labels for each in found], plain).mean(axis=1)
+    return [search.choose(k), *apart, *(found[i] for i in np.argsort(-agreements, kind="stable"))]
+
+
+def _different(candidates: list[Candidate]) -> list[Candidate]:
+    """Return, in order, the first candidates that are not much like an earlier one."""
+    labels = [each.labels for each in candidates]
+    alike, kept = agreement(labels, labels) > SAME_SPLIT, list[int]()
+    for index in range(len(candidates)):
         if len(kept) < MOST_SPLITS and not alike[index, kept].any():
             kept.append(index)
-            yield candidate
+    return [candidates[index] for index in kept]
 
 
 def _finish(rows: Rows, rule: Rule, evidence: float) -> Split:

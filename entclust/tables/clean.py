@@ -18,8 +18,13 @@ from entclust.tables.cells import (
     moments,
 )
 
-OUTLIERS = 0.28  # times √n: a group of at most so many rows is no cluster
+OUTLIERS = 0.28  # times √n; see `most_outliers`
 REDRAWS = 4  # of the fences; each sheds the cells that were hidden behind wilder ones
+
+
+def most_outliers(n: int) -> float:
+    """Return the size up to which a group, among n rows, is taken for outliers."""
+    return OUTLIERS * n**0.5
 
 
 class Cleaned(NamedTuple):
@@ -65,7 +70,7 @@ def clip_outliers(cells: Table) -> tuple[Table, Array, Array, Array, Array]:
     A group with a share p of the rows lies within 1/√p deviations of the mean. The fences begin
     at that bound for the smallest cluster, and are drawn again from the cells inside them.
     """
-    reach = np.sqrt(cells.shape[0] ** 0.5 / OUTLIERS) * np.array([[-1], [1]])
+    reach = np.sqrt(cells.shape[0] / most_outliers(cells.shape[0])) * np.array([[-1], [1]])
 
     with np.errstate(over="ignore", invalid="ignore"):  # a wild cell may overflow at first
         mean, sd = moments(cells)

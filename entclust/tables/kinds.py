@@ -85,7 +85,7 @@ def long_tailed(cells: Array) -> bool:
 
 
 def share_a_depth(cells: Array) -> bool:
-    """Say whether a few columns of whole numbers are counts: some reach 0, and they rise together."""
+    """Say whether a few whole columns are counts: some reach 0, and they rise together."""
     if np.mean((cells == 0).any(axis=0)) < FAINT:
         return False
     ranks = rankdata(cells, axis=0, nan_policy="omit")

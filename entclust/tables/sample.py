@@ -1,15 +1,15 @@
 """The sample: all that the search sees of a table, as plain dense arrays."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import rankdata
 
 from entclust._checks import Array
-from entclust._linalg import largest, principal_axes
+from entclust._linalg import largest
 from entclust.tables.working import WorkingCopy
 
-SAMPLE_ROWS = 2000  # drawn from a longer table
 SAMPLE_CELLS = 2**23  # a wider table gives up its least promising columns
 
 
@@ -42,39 +42,38 @@ class Sample:
     scores: Array
     loadings: Array
 
-
-def choose_rows(table: WorkingCopy, k: int, rng: np.random.Generator) -> Array:
-    """Return a random part of a long table, with a repeated row once if that leaves over K."""
-    rows = np.sort(rng.permutation(len(table.design))[: max(SAMPLE_ROWS, 2 * k)])
-    distinct = table.distinct_rows(rows)
-    return distinct if len(distinct) > k else rows
+    def covariances(self, scores: Array) -> Array:
+        """Return the covariance of each column of `scores` with each of the values."""
+        return scores.T @ self.values / len(scores)
 
 
-def draw_sample(table: WorkingCopy, rows: Array, components: int) -> Sample:
-    """Return these rows of as many columns as there is room for, and so many components."""
-    part, usable = table.rows(rows), np.flatnonzero(table.sd)
-    room = SAMPLE_CELLS // len(rows)
-    if len(usable) <= room and len(table.design) <= SAMPLE_ROWS:
-        columns, weights = usable, table.weights[usable]
-        values = part.take(columns)
-        loadings = principal_axes(values * weights, components) * weights
-        scores = values @ loadings.T
-    else:
-        loadings = table.leading_loadings(components)
-        scores = table.scores(loadings)
-        columns = np.sort(_most_promising(table, scores, loadings)[:room])
-        values, loadings = part.take(columns), loadings[:, columns]
-        scores = scores[rows] - scores[rows].mean(axis=0)
+class Components(NamedTuple):
+    """A basis for the leading principal components: scores (n, q) and loadings (q, d)."""
+
+    scores: Array
+    loadings: Array
+
+
+def leading_components(table: WorkingCopy, count: int) -> Components:
+    """Return a basis that spans so many principal components of the weighted table, or all."""
+    loadings = table.leading_loadings(count)
+    return Components(table.scores(loadings), loadings)
+
+
+def draw_sample(table: WorkingCopy, rows: Array, components: Components) -> Sample:
+    """Return these rows of as many columns as there is room for."""
+    columns = np.sort(_most_promising(table, *components)[: SAMPLE_CELLS // len(rows)])
+    scores = components.scores[rows]
     return Sample(
-        values=values,
-        gaps=part.take_gaps(columns),
+        values=table.take(columns, rows),
+        gaps=table.take_gaps(columns, rows),
         spread=table.spread[columns],
         weights=table.weights[columns],
         ties=table.ties[columns],
-        design=part.design,
+        design=table.design[rows],
         effects=table.effects[:, columns] / table.weights[columns],
-        scores=scores,
-        loadings=loadings,
+        scores=scores - scores.mean(axis=0),
+        loadings=components.loadings[:, columns],
     )
 
 

@@ -6,11 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from entclust._checks import Array
+from entclust._linalg import spaced
 from entclust.tables import kinds
 from entclust.tables.cells import Table, by_cell, column_blocks, column_means, dense
-from entclust.tables.clean import OUTLIERS
+from entclust.tables.clean import most_outliers
 from entclust.tables.counts import LARGEST_STEP, depths, unbiased_log1p
 
+DEPTH_ROWS = 5000  # among which to find the shallowest
 MOST_OWN_UNITS = 50  # columns; more than this are taken to share a unit
 
 
@@ -92,8 +94,9 @@ def _count_scale(X: Table, quantum: float) -> Scale:
     """Take a typical positive count as the unit, or more if one count is large in shallow rows."""
     columns = _survey(X)
     counted = ~columns.indicator & ~columns.signed
-    depth = depths(X, columns.level, columns.typical * counted)
-    shallow = np.quantile(depth, OUTLIERS / len(depth) ** 0.5)
+    n = X.shape[0]
+    depth = depths(X[spaced(np.arange(n), DEPTH_ROWS)], columns.level, columns.typical * counted)
+    shallow = np.quantile(depth, most_outliers(n) / n)
     unit = max(columns.typical, quantum / (LARGEST_STEP * shallow))
     return Scale(unit * counted, columns.level, quantum)
 

@@ -11,6 +11,7 @@ from entclust.tables.cells import Table, sparse_if_mostly_zero
 from entclust.tables.containers import Layout, as_table, column_names, read_layout
 from entclust.tables.covariates import Covariates, read_covariates
 from entclust.tables.preparation import Preparation, Rows
+from entclust.tables.sample import leading_components
 from entclust.tables.scale import Scale, choose_scale
 from entclust.tables.working import working_copy
 
@@ -43,7 +44,7 @@ class Schema:
 
         def components(design: Array) -> Array:
             working = working_copy(Rows(table, design, depth), scale, clip=False)
-            return working.scores(working.leading_loadings(PROBES))
+            return leading_components(working, PROBES).scores
 
         known = Covariates.learn(frame, components)
         schema = cls(layout, layout.sources(table.shape[1]), scale, known)

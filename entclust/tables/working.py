@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from entclust._checks import Array
-from entclust._linalg import largest, pseudo_inverse, rough_axes
+from entclust._linalg import largest, principal_axes, pseudo_inverse, rough_axes
 from entclust.tables.cells import Table, by_cell, dense, mostly_zero
 from entclust.tables.clean import clean, row_numbers
 from entclust.tables.preparation import Preparation, Rows
@@ -30,8 +30,8 @@ class WorkingCopy:
         would fill a sparse table: whatever is computed from `values` is corrected afterwards.
     gaps : sparse matrix
         1 where a cell was filled in.
-    origin, sd : ndarray
-        What was subtracted and divided by. The deviation is 0 for a column not to be used.
+    mean, sd : ndarray
+        Of the prepared columns. The deviation is 0 for a column not to be used.
     spread : ndarray
         The deviation of each column's known cells; less, if under half are known.
     weights : ndarray
@@ -45,24 +45,27 @@ class WorkingCopy:
     effects: Array
     gaps: Table
     preparation: Preparation
-    origin: Array
+    mean: Array
     sd: Array
     spread: Array
     weights: Array
     ties: Array
 
     @property
-    def stored_cells(self) -> int:
-        """How many numbers it holds, as a measure of the memory that a caller may take."""
-        return self.values.size
+    def shape(self) -> tuple[int, int]:
+        return self.values.shape
 
     def rows(self, rows: Array) -> Self:
         """Return some rows, given in increasing order."""
         if len(rows) == len(self.design):
             return self
-        return replace(
-            self, values=self.values[rows], design=self.design[rows], gaps=self.gaps[rows]
-        )
+        part = replace(self, values=self.values[rows], design=self.design[rows])
+        shift = part._means() - self._means()
+        return replace(part, gaps=self.gaps[rows], mean=self.mean + self.sd * shift)
+
+    def _means(self) -> Array:
+        sums = np.ones(len(self.design), np.float32) @ self.values
+        return (sums - self.design.sum(axis=0) @ self.effects) / (len(self.design) * self.weights)
 
     def distinct_rows(self, rows: Array) -> Array:
         """Return a repeated one of these rows once, unless so coarse a table repeats by chance."""
@@ -73,46 +76,43 @@ class WorkingCopy:
         coarse = len(self.sd) <= COMPARED and most_values <= len(distinct) / 2
         return rows if coarse else distinct
 
-    def take(self, columns: Array) -> Array:
-        """Return some columns."""
-        block = self._corrected(columns)
+    def take(self, columns: Array, rows: Array | None = None) -> Array:
+        """Return some columns, centred; or only some of their rows, given in increasing order."""
+        block, design = self.values[:, columns], self.design
+        if rows is not None and len(rows) < len(design):
+            block, design = block[rows], design[rows]
+        block = dense(block) - design @ self.effects[:, columns] if design.size else dense(block)
         block -= block.mean(axis=0)
         block /= self.weights[columns]
         return block
 
-    def take_gaps(self, columns: Array) -> Array | None:
-        """Return 1 where those columns were filled in, or None if they have no gaps."""
-        gaps = self.gaps[:, columns]
+    def take_gaps(self, columns: Array, rows: Array) -> Array | None:
+        """Return 1 where those cells were filled in, or None if none was."""
+        gaps = self.gaps[:, columns][rows]
         return gaps.toarray() if gaps.nnz else None
 
     def gap_shares(self, columns: Array) -> Array:
         """Return the share of each column's cells that were filled in."""
         return self.gaps[:, columns].mean(axis=0)
 
-    def means(self, columns: Array) -> Array:
-        """Return the means of some columns, in prepared units."""
-        means = self._corrected(columns).mean(axis=0, dtype=float) / self.weights[columns]
-        return self.origin[columns] + self.sd[columns] * means
-
-    def _corrected(self, columns: Array) -> Array:
-        block = dense(self.values[:, columns])
-        return block - self.design @ self.effects[:, columns] if self.design.size else block
-
     def covariances(self, scores: Array) -> Array:
         """Return the covariance of each column of `scores` with each column."""
         centred = ((scores - scores.mean(axis=0)) / len(scores)).astype(np.float32).T
         return (centred @ self.values - centred @ self.design @ self.effects) / self.weights
 
-    def scores(self, loadings: Array) -> Array:
-        """Return the centred scores for each row of `loadings`."""
-        loadings = (loadings / self.weights).astype(np.float32).T
-        scores = self.values @ loadings - self.design @ (self.effects @ loadings)
+    def scores(self, loadings: Array, columns: Array | None = None) -> Array:
+        """Return the centred scores for each row of `loadings`, on all columns or on some."""
+        chosen = slice(None) if columns is None else columns
+        values = self.values if columns is None else self.values[:, columns]
+        loadings = (loadings / self.weights[chosen]).astype(np.float32).T
+        scores = values @ loadings - self.design @ (self.effects[:, chosen] @ loadings)
         return scores - scores.mean(axis=0)
 
     def leading_loadings(self, count: int) -> Array:
         """Return loadings whose span holds the weighted columns' first principal components."""
         spare = 1 + len(self.effects)  # for the mean and the covariates
-        return rough_axes(self.values, count + spare) * self.weights
+        axes = rough_axes if sparse.issparse(self.values) else principal_axes
+        return axes(self.values, count + spare) * self.weights
 
 
 def working_copy(
@@ -125,19 +125,19 @@ def working_copy(
     (n, d), is_sparse = rows.X.shape, sparse.issparse(rows.X) and mostly_zero(rows.X)
     regression = pseudo_inverse(rows.design) if regression is None else regression
     values = np.empty((n, 0 if is_sparse else d), np.float32, "F")
-    origin, parts, gaps, facts = np.empty(d), [], [], []
+    parts, gaps, facts = [], [], []
     for block, cells in Preparation(scale).blocks(rows, np.arange(d)):
         cells, mask, learnt = clean(cells, rows.design, regression)
         gaps.append(mask)
         facts.append(learnt)
         # Single precision needs a column centred, if that fills no zeros.
-        origin[block] = learnt.mean * (np.diff(cells.indptr) == n if is_sparse else 1)
-        cells = by_cell(_standardised, cells, origin[block], _reciprocal(learnt.sd))
+        origin = learnt.mean * (np.diff(cells.indptr) == n if is_sparse else 1)
+        cells = by_cell(_standardised, cells, origin, _reciprocal(learnt.sd))
         if is_sparse:
             parts.append(cells.astype(np.float32))
         else:
             values[:, block] = cells
-    _, sd, fences, effects, ties = map(np.hstack, zip(*facts, strict=True))
+    mean, sd, fences, effects, ties = map(np.hstack, zip(*facts, strict=True))
     sd[row_numbers(rows.X)] = 0
     missing = sparse.hstack(gaps, "csc", np.float32)
     spread = sd / np.sqrt(np.maximum(1 - missing.mean(axis=0), 0.5))
@@ -152,7 +152,7 @@ def working_copy(
         effects=(effects * _reciprocal(sd) * weights).astype(np.float32),
         gaps=missing,
         preparation=Preparation(scale, effects if len(effects) else None, fences if clip else None),
-        origin=origin,
+        mean=mean,
         sd=sd,
         spread=spread,
         weights=weights,
