@@ -21,6 +21,8 @@ from benchmarks.scenarios import RealSet, batched_sets, real_sets
 
 BASELINES: dict[str, Method] = {"KMeans": k_means, "recipe": recipe, "graph": graph}
 SURE = 0.99
+#: A third of the tables, split off by study, which played no part in choosing the method.
+HELD_OUT = Path(__file__).with_name("held_out.txt").read_text(encoding="utf-8").split()
 
 
 def kept(before: np.ndarray, after: np.ndarray) -> np.ndarray:

@@ -23,7 +23,7 @@ def logs_if_skewed(X: np.ndarray) -> np.ndarray:
     return np.log1p(X / np.percentile(X[X > 0], 10))
 
 
-def _components(X: np.ndarray, columns: int, count: int, seed: int) -> np.ndarray:
+def components(X: np.ndarray, columns: int, count: int, seed: int) -> np.ndarray:
     """Return principal components, of a wide table after each row is centred and scaled."""
     X = logs_if_skewed(X)
     if X.shape[1] > NARROW:
@@ -36,19 +36,19 @@ def _components(X: np.ndarray, columns: int, count: int, seed: int) -> np.ndarra
 
 def recipe(X: np.ndarray, k: int, seed: int) -> Answer:
     """KMeans on 3k + 5 components of the most variable columns."""
-    return k_means(_components(X, MOST_VARIABLE, 3 * k + 5, seed), k, seed)
+    return k_means(components(X, MOST_VARIABLE, 3 * k + 5, seed), k, seed)
 
 
 def recipe_by_silhouette(X: np.ndarray, seed: int) -> Answer:
     """The recipe on 20 components, at the k from 2 to 15 with the best silhouette."""
-    scores = _components(X, MOST_VARIABLE, 20, seed)
+    scores = components(X, MOST_VARIABLE, 20, seed)
     answers = [k_means(scores, k, seed) for k in range(2, np.clip(len(X) // 2, 3, 16))]
     return max(answers, key=lambda answer: silhouette_score(scores, answer.labels))
 
 
 def graph(X: np.ndarray, k: int, seed: int) -> Answer:
     """Spectral clustering of each row's nearest neighbours, on 30 components of all columns."""
-    scores = _components(X, X.shape[1], 30, seed)
+    scores = components(X, X.shape[1], 30, seed)
     model = SpectralClustering(
         k,
         affinity="nearest_neighbors",

@@ -8,14 +8,16 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.estimator import ALARM_COUNTS, FRESH_ROWS
-from benchmarks.measure import load
+from benchmarks.graph_peers import METHODS, at_their_best, best_preparations
+from benchmarks.measure import RESULTS, load
 from benchmarks.methods import QUICK
-from benchmarks.real import BASELINES, SURE
+from benchmarks.real import BASELINES, HELD_OUT, SURE
 from benchmarks.scenarios import SCENARIOS
 from tools import ROOT
 
 PAGE = ROOT / "docs" / "benchmarks.md"
 BEHIND = 0.1  # a difference in the adjusted Rand index that counts as a loss, or a win
+NAMED = 8  # losses, against each rival
 _BLOCK = re.compile(r"(<!-- (\w+): ([\w ]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
@@ -75,20 +77,39 @@ def _of(share: float, count: int) -> str:
     return f"{share * count:.0f} of {count}"
 
 
+def with_graph_peers(rows: pd.DataFrame) -> pd.DataFrame:
+    """Add the stored indices of Leiden and UMAP, which are NaN for a table that they lack."""
+    return rows.join(at_their_best(load("graph_peers")[0]), on="table")
+
+
+def _mean_index(values: pd.Series) -> str:
+    """Give no mean over fewer tables than the others in its column have."""
+    mean = values.mean(skipna=False)
+    return "–" if np.isnan(mean) else _index(mean)
+
+
 def real_means(rows: pd.DataFrame) -> str:
     names = {
         "KMeans": ("KMeans", None),
         "graph": ("graph", None),
         "recipe": ("recipe", "recipe_refit"),
+        METHODS["leiden"]: ("leiden", None),
+        METHODS["umap"]: ("umap", None),
         "entclust, first split": ("entclust", "refit"),
         "entclust, best of five": ("best_of_five", None),
         "recipe, K by silhouette": ("recipe_auto", None),
+        METHODS["leiden_auto"]: ("leiden_auto", None),
+        METHODS["umap_auto"]: ("umap_auto", None),
         'entclust, `"auto"`': ("auto", None),
     }
+    rows = with_graph_peers(rows)
+    held = rows[rows.table.isin(HELD_OUT)]
     table: list[dict[str, object]] = [
         {
             "method": name,
-            f"mean index, {len(rows)} tables": _index(rows[index].mean()),
+            "K given": "no" if index.endswith("auto") else "yes",
+            f"mean index, all {len(rows)} tables": _mean_index(rows[index]),
+            f"the {len(held)} held out": _mean_index(held[index]),
             "agreement with a refit": _index(rows[refit].mean()) if refit else "",
         }
         for name, (index, refit) in names.items()
@@ -96,20 +117,48 @@ def real_means(rows: pd.DataFrame) -> str:
     return markdown(table)
 
 
+def preparations(rows: pd.DataFrame) -> str:
+    """Tabulate the means of Leiden and UMAP on each input, with the one that is reported bold."""
+    means = rows.groupby("preparation", sort=False)[list(METHODS)].mean().map(_index)
+    for method, best in best_preparations(rows).items():
+        means.loc[best, method] = f"**{means.loc[best, method]}**"
+    shown = means.rename(columns=METHODS).reset_index(names=f"input, {rows.table.nunique()} tables")
+    return markdown(shown.to_dict("records"))
+
+
+def atlas(rows: pd.DataFrame) -> str:
+    ours = rows.set_index("method").loc["entclust"]
+    table: list[dict[str, object]] = [
+        {
+            f"{ours.n:,.0f} cells × {ours.d:,.0f} genes": row.method,
+            "types found": f"{row.found} of {row.types}",
+            "clusters": row.clusters,
+            "index": _index(row.rand_index),
+            "seconds": figure(row.seconds),
+            "its time / ours": figure(row.seconds / ours.seconds),
+        }
+        for row in rows.itertuples()
+    ]
+    return markdown(table)
+
+
 def real_losses(rows: pd.DataFrame) -> str:
-    """Count wins and losses against each baseline, and name the tables of the losses."""
+    """Count wins and losses against each baseline, and name the tables of the worst losses."""
     table: list[dict[str, object]] = []
-    pairs = {name: ("entclust", name) for name in BASELINES}
-    for name, (ours, theirs) in (pairs | {"recipe, K not given": ("auto", "recipe_auto")}).items():
+    rivals = {name: name for name in BASELINES} | METHODS
+    rows = with_graph_peers(rows)
+    for theirs, name in (rivals | {"recipe_auto": "recipe, K by silhouette"}).items():
+        ours = "auto" if theirs.endswith("auto") else "entclust"
         lead = (rows[ours] - rows[theirs]).set_axis(rows.table).sort_values(kind="stable")
         lost = lead[lead < -BEHIND]
         table.append(
             {
                 "against": name,
+                "K given": "no" if ours == "auto" else "yes",
                 f"ahead by over {BEHIND}": (lead > BEHIND).sum(),
                 f"behind by over {BEHIND}": len(lost),
-                "where we are behind, and by how much": ", ".join(
-                    f"{each} {-gap:.2f}" for each, gap in lost.items()
+                f"the worst {NAMED}, and by how much": ", ".join(
+                    f"{each} {-gap:.2f}" for each, gap in lost.head(NAMED).items()
                 ),
             }
         )
@@ -341,7 +390,17 @@ def headline(rows: pd.DataFrame) -> str:
 
 
 _BY_ROW = (real_rows, batches, calibration, auto, faint, speed, memory, growth, inputs, ablation)
-_WHOLE = (solver, real_means, real_losses, real_trust, accuracy, alarms, headline)
+_WHOLE = (
+    solver,
+    real_means,
+    real_losses,
+    real_trust,
+    preparations,
+    atlas,
+    accuracy,
+    alarms,
+    headline,
+)
 TABLES: dict[str, Callable[[pd.DataFrame], str]] = {
     **{table.__name__: table for table in _WHOLE},
     **{cells.__name__: partial(each_row, cells) for cells in _BY_ROW},
@@ -364,12 +423,15 @@ def origin(lines: Iterable[str]) -> str:
 
 def rewritten(page: str) -> str:
     """Fill each block ``<!-- FILE: TABLE -->`` … ``<!-- end -->``; ``all: origin`` is for all."""
-    files = {file: load(file) for _, file, _, _ in _BLOCK.findall(page) if file != "all"}
+    names = (file for _, file, _, _ in _BLOCK.findall(page))
+    files = {file: load(file) for file in names if (RESULTS / f"{file}.csv").exists()}
 
     def fill(block: re.Match[str]) -> str:
         opening, file, table, end = block.groups()
         if file == "all":
             return f"{opening}{origin(line for _, line in files.values())}\n{end}"
+        if file not in files:
+            return f"{opening}{markdown([])}\n{end}"
         return f"{opening}{TABLES[table](files[file][0])}\n{end}"
 
     return _BLOCK.sub(fill, page)

@@ -9,7 +9,7 @@ from scipy import stats
 from scipy.spatial.distance import pdist
 from sklearn.metrics import adjusted_rand_score
 
-from benchmarks import estimator, measure, real, recipes, tables
+from benchmarks import atlas, estimator, graph_peers, measure, real, recipes, tables
 from benchmarks.kinds import counts, marked
 from benchmarks.methods import QUICK, Answer, _distances_from_normal
 from benchmarks.peers import attempt, with_stored
@@ -133,7 +133,81 @@ def test_a_batch_hides_the_classes_until_it_is_removed():
 def test_losses_are_named():
     rows = pd.DataFrame({"table": ["won", "tied", "lost"], "entclust": [0.9, 0.45, 0.2]})
     rows = rows.assign(KMeans=0.5, recipe=0.0, graph=0.0, auto=0.0, recipe_auto=0.0)
-    assert "| KMeans | 1 | 1 | lost 0.30 |" in tables.real_losses(rows)
+    assert "| KMeans | yes | 1 | 1 | lost 0.30 |" in tables.real_losses(rows)
+
+
+def test_the_resolution_is_searched_until_it_gives_k_clusters():
+    def cut(resolution):
+        return np.arange(100) % (1 + 3 * int(resolution))  # 1, 4, 7, … clusters
+
+    reached = [len(set(graph_peers.closest_to_k(cut, k))) for k in (1, 2, 3, 7, 40)]
+    assert reached == [1, 1, 4, 7, 40]
+
+
+def test_noise_joins_the_nearest_cluster():
+    points = np.c_[[0, 1, 3, 8, 10, 11]]
+    labels = graph_peers.with_noise_assigned(points, np.array([1, 1, -1, -1, 0, 0]))
+    assert labels.tolist() == [1, 1, 1, 0, 0, 0]
+    assert graph_peers.with_noise_assigned(points, np.full(6, -1)).tolist() == [0] * 6
+
+
+def test_hdbscan_places_every_row():
+    points, y = marked(np.random.default_rng(0), [60, 40], 2, 1, 12)
+    points[0] *= 10
+    assert adjusted_rand_score(y, graph_peers.hdbscan(points)) == 1
+
+
+def test_a_peer_gets_one_preparation_for_all_tables():
+    rows = pd.DataFrame({"table": list("aabb"), "preparation": list("pqpq")})
+    rows = rows.assign(**dict.fromkeys(graph_peers.METHODS, (0.9, 0.5, 0.1, 0.2)))
+    best = graph_peers.at_their_best(rows.assign(umap=[0.3, 0.2, 0.0, 0.8]))
+    assert (best.leiden.to_dict(), best.umap.tolist()) == ({"a": 0.9, "b": 0.1}, [0.2, 0.8])
+
+
+def test_a_missing_peer_is_named_with_the_remedy():
+    with pytest.raises(SystemExit, match=r"no-peer is missing.*\[benchmarks\]"):
+        graph_peers.versions(["numpy", "no-peer"])
+
+
+def test_the_peers_were_run_on_every_table():
+    peers = graph_peers.at_their_best(measure.load("graph_peers")[0]).dropna()
+    assert {*real.HELD_OUT, *measure.load("real")[0].table} <= set(peers.index)
+
+
+def test_the_held_out_mean_is_of_those_tables_only():
+    rows = measure.load("real")[0][:3].assign(table=["iris", "digits", "new"], KMeans=[0, 0.9, 0])
+    text = tables.real_means(rows)
+    assert "| mean index, all 3 tables | the 1 held out |" in text
+    assert "| KMeans | yes | 0.30 | 0.90 |" in text
+    assert "| UMAP, KMeans | yes | – | 0." in text  # it was not run on the new table
+
+
+def test_the_atlas_has_its_shares_and_types_that_can_be_told_apart():
+    X, y = atlas.cell_atlas(np.random.default_rng(0), 2400, 2000)
+    assert X.shape == (2400, 2000) and X.nnz < 0.3 * 2400 * 2000
+    np.testing.assert_allclose(np.bincount(y), 2400 * atlas.SHARES, atol=1)
+    totals = 1 + np.eye(14)[y[::2]].T @ X[::2]
+    likeliest = (X[1::2] @ np.log(totals / totals.sum(axis=1, keepdims=True)).T).argmax(axis=1)
+    assert np.mean(likeliest == y[1::2]) > 0.95
+
+
+def test_a_type_is_not_found_if_it_is_split_or_merged():
+    y = np.repeat(np.arange(4), 10)
+    assert atlas.types_found(y, 3 - y) == 4
+    assert atlas.types_found(y, np.minimum(y, 2)) == 2
+    assert atlas.types_found(y, np.where(np.arange(40) < 1, 4, y)) == 4
+    assert atlas.types_found(y, np.where(np.arange(40) < 2, 4, y)) == 3
+
+
+def test_the_atlas_table_sets_each_time_against_ours():
+    workflows = dict.fromkeys(["entclust", "other"], lambda X: np.zeros(X.shape[0]))
+    rows = pd.DataFrame(atlas.compare(workflows, 400, 50)).assign(seconds=[2, 5])
+    assert "| other | 0 of 14 | 1 | 0.00 | 5 | 2.5 |" in tables.atlas(rows)
+
+
+def test_results_that_are_not_stored_are_shown_as_not_run():
+    page = "<!-- absent: atlas -->\n{}<!-- end -->"
+    assert tables.rewritten(page.format("stale\n")) == page.format("Not run.\n")
 
 
 def test_alarms_are_counted_for_each_k(monkeypatch):

@@ -23,7 +23,7 @@ def imported(sources):
     modules = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
     modules += [n.module for n in nodes if isinstance(n, ast.ImportFrom) and not n.level]
     others = {module.partition(".")[0] for module in modules} - sys.stdlib_module_names - OWN
-    packages = packages_distributions()
+    packages = packages_distributions() | {"umap": ["umap-learn"]}  # which may not be installed
     return names(packages.get(module, [module])[0] for module in others)
 
 
@@ -41,6 +41,13 @@ def test_the_library_and_the_notebooks_need_no_more_than_they_install():
 def test_the_tools_tests_and_benchmarks_import_only_what_is_declared():
     declared = names(PROJECT["dependencies"]).union(*map(names, EXTRAS.values()))
     assert imported(files("benchmarks", "tests", "tools")) - declared == set()
+
+
+def test_the_peers_are_in_no_other_extra_and_not_in_the_lock():
+    others = [names(EXTRAS[extra]) for extra in EXTRAS if extra != "benchmarks"]
+    lock = (ROOT / "requirements.lock").read_text(encoding="utf-8")
+    locked = names(re.findall(r"^\w\S*", lock, re.MULTILINE))
+    assert names(EXTRAS["benchmarks"]) & locked.union(*others) == set()
 
 
 def test_conda_gets_the_same_packages():
