@@ -21,7 +21,12 @@ from benchmarks import kinds, measure
 from benchmarks.kinds import ONE_CLUSTER, Labelled, marked
 from benchmarks.methods import fit_quietly
 from benchmarks.scenarios import SCENARIOS, real_sets
-from entclust.cluster import mixture, rule, views
+from entclust.cluster import consensus, features, rule, search, sparse_directions
+from entclust.cluster.partitions import Lloyd
+from entclust.model.losses import X1
+from entclust.solvers.criteria import softmax_entropy
+from entclust.solvers.penalty import SparseBall, norm
+from entclust.solvers.proximal import descend
 from entclust.tables.scale import Scale
 
 Witness = Callable[[Generator], bool]

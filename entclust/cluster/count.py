@@ -50,12 +50,12 @@ def score_candidate(candidate: Candidate, k: int, graph: sparse.csr_array) -> di
 
 
 def best_count(table: pd.DataFrame) -> int:
-    """Return the K of the highest criterion, of those no smaller than any whose clusters are apart.
+    """Return the K of the highest criterion, among those that keep every clear gap.
 
-    Among equals the deepest dips win.
+    If K clusters are all apart, a candidate needs K − 1 dips. Among equals the deepest dips win.
     """
-    least = max(table.index[table["weakest link"] > CRITICAL], default=0)
-    allowed = table[table.index >= least]
+    gaps = max(table["dips"][table["weakest link"] > CRITICAL], default=0)
+    allowed = table[table["dips"] >= gaps]
     return allowed.sort_values(["criterion", "weakest link"]).index[-1]
 
 

@@ -45,26 +45,35 @@ class EntropyClustering(
 ):
     """Find clusters in a wide table, and the few features that make them, with no tuning.
 
-    `fit` prepares the table, proposes partitions, tests them for dips in the density, and chooses
-    one. Its rule then minimises (1/n) Σᵢ H(softmax(Bᵀxᵢ + b)) + λ Σⱼ‖Bⱼ‖₂ over a ball, where H is
-    the entropy and xᵢ holds the chosen features, whitened. Do not standardise columns that share
-    a unit: their variances help to find the features.
+    `fit` prepares the table, and clusters several projections of it in several plain ways. It then
+    minimises Σₘ‖P − Pₘ‖², the distance of a partition from all of those, where P is the matrix that
+    averages within clusters. A sparse direction replaces that *consensus* where it shows clusters
+    behind mere factors. A linear discriminant on a short list of features labels the rows.
+
+    It does not minimise the paper's entropy, which `solve` does: from a good partition, that
+    descent lowers the accuracy. Do not standardise columns that share a unit, since their
+    variances help to find the features.
 
     Parameters
     ----------
     n_clusters : int or "auto"
-        K. With "auto" it is chosen, up to 30, by dips and silhouettes; it is 1 if nothing dips.
+        K, at most 200. "auto" takes the K, up to 30, of the largest
+
+            √agreement · modularity · (distinct + 0.01),
+
+        as `clusters_by_k_` shows them, among the partitions that keep every clear gap. It gives 1
+        if a rotation test cannot tell the table from one Gaussian cloud, and nothing dips.
     n_features : int, optional
-        Keep exactly this many features, where each level of a category counts as one. By default,
-        a short list that reproduces the clusters.
+        Keep exactly this many features, where each level of a category counts as one. The clusters
+        take turns to choose them. By default up to 25 a cluster, or more if the rule needs them.
     preprocess : {"auto", "log", "none"}
         "auto" takes logarithms of what looks like counts or intensities, and brings rows of counts
         to equal depth. "log" takes them of any table, and brings the rows of a wide one to equal
         depth. Both clip outlying cells.
     max_iter : int
-        The most steps of entropy descent.
+        The most steps of k-means for the consensus.
     random_state : int, numpy.random.Generator, numpy.random.RandomState or None
-        Draws the 2,000 rows that are searched in a longer table. Nothing else is random.
+        Draws the rows that are searched in a table of over 3,000. Nothing else depends on it.
 
     Attributes
     ----------
@@ -94,11 +103,13 @@ class EntropyClustering(
     adopted_ : int
         The place in `splits_` of the clustering that all other attributes describe: 0 after `fit`.
     clusters_by_k_ : DataFrame or None
-        After "auto", a row for each K tried: how many of its K − 1 links have "dips", the
-        "evidence" of the strongest and of the "weakest link", its "silhouette", and whether it was
-        "chosen".
+        After "auto", a row for each K tried. Of its K − 1 links between neighbouring clusters: how
+        many have "dips", the "evidence" of the strongest and of the "weakest link", and the share
+        that are "distinct" from one Gaussian cloud. Then the partition's "agreement" with the plain
+        ones, its "modularity" in the graph of nearest neighbours, the "criterion" (0 if the
+        projections may be Gaussian; the weakest link then decides), and whether it was "chosen".
     n_clusters_, n_iter_, converged_, n_features_in_, feature_names_in_
-        K; the steps of entropy descent and whether they sufficed; the columns seen by `fit`.
+        K; the steps of the consensus and whether they sufficed; the columns seen by `fit`.
 
     Examples
     --------

@@ -19,7 +19,8 @@ from entclust.cluster.sparse_directions import factor_counts, rotations, sparse_
 from entclust.tables.sample import Sample
 
 NARROW = 50  # columns; up to here every direction is kept, and can be rotated
-AGREED = 0.3  # a mean adjusted Rand index with the plain partitions that noise does not reach
+AS_IN_NOISE = 0.15  # a consensus's `agreement` below which it means nothing
+AGREED = 0.3  # above which it stands unless it has no dip, and another candidate clear ones
 REPLICATES = 199  # of the rotation test, whose least p-value is then 0.005
 SURELY_NOT_GAUSSIAN = 0.005  # a p-value; it must be small, or factors would often pass
 
@@ -162,12 +163,14 @@ class Search:
     def choose(self, k: int) -> Candidate:
         """Return the consensus, unless another candidate is better and explains the whole table.
 
-        A real table holds many splits, and its sharpest is seldom the one wanted. In a narrow
-        table, though, the plain partitions distort too much to be given that benefit.
+        A real table holds many splits, and its sharpest is seldom the one wanted. The consensus
+        loses that benefit if it is like that of noise, or in a narrow table, whose few dimensions
+        the plain partitions distort.
         """
         if k not in self._chosen:
             first, best = self.consensus(k), self._best(k)
-            wins = best is first or self.narrow or self._leaves_only_factors(best, first)
+            doubtful = self.narrow or first.agreement < AS_IN_NOISE
+            wins = best is first or doubtful or self._leaves_only_factors(best, first)
             self._chosen[k] = best if wins else first
         return self._chosen[k]
 

@@ -19,6 +19,15 @@ def dense(X: Table) -> Array:
     return X.toarray() if sparse.issparse(X) else X
 
 
+def dense_part(X: Table, rows: Array, columns: Array) -> Array:
+    """Return a copy of some rows, in increasing order, of some columns."""
+    if len(rows) == X.shape[0]:
+        return dense(X[:, columns])
+    if sparse.issparse(X):
+        return X[:, columns][rows].toarray()
+    return X.T[np.ix_(columns, rows)].T  # a column at a time, as the working copy is stored
+
+
 def mostly_zero(X: Table) -> bool:
     """Say whether a table is worth keeping sparse, however it is stored now."""
     stored = X.nnz if sparse.issparse(X) else np.count_nonzero(X)

@@ -9,12 +9,13 @@ from scipy.stats import rankdata, spearmanr
 
 from entclust._checks import Array
 from entclust._linalg import spaced, unit_rows
-from entclust.tables.cells import Table, column_blocks, column_means, dense, moments
+from entclust.tables.cells import Table, column_blocks, column_means, dense_part, moments
 
 JUDGED = 400  # rows, and columns, whose cells are looked at
 SIGNED = 0.05  # the share of negative cells that makes them noise about 0, and not slips
 SKEWED = 0.8  # the skewness of a column whose noise multiplies
 RISING = 0.8  # the rank correlation of their means and deviations that shows it too
+LEANING = 0.6  # a share of columns with positive skewness that symmetric ones seldom reach
 LONG_TAIL = 2.25  # the 99th percentile of positive cells over the 90th; logarithms have less
 FAINT = 0.2  # the share of columns that reach 0, in a narrow table of counts
 TOGETHER = 0.3  # the median rank correlation of a count with the rest of its row, given a depth
@@ -40,7 +41,7 @@ def some_measurements(X: Table) -> Array:
 
 def judged_cells(X: Table, columns: Array) -> Array:
     """Return some rows of these columns, less the largest column, which may be a total or an ID."""
-    cells = dense(X[:, columns][spaced(np.arange(X.shape[0]), JUDGED)]).astype(float)
+    cells = dense_part(X, spaced(np.arange(X.shape[0]), JUDGED), columns).astype(float)
     cells = np.clip(cells, -1e100, 1e100)  # so that no cube overflows
     size = column_means(np.abs, cells)
     return np.delete(cells, size.argmax(), axis=1) if len(size) > 1 else cells
@@ -60,20 +61,29 @@ def whole_and_unbounded(cells: Array) -> bool:
     return bool(high < highest)
 
 
-def skewed(cells: Array) -> bool:
-    """Say whether most columns are skewed to the right."""
+def _skewness(cells: Array) -> Array:
+    """Return that of each column that varies, or a single 0 if none does."""
     level, spread = moments(cells)
     if not (varies := spread > 1e-6 * np.abs(level)).any():
-        return False
-    standardised = (cells[:, varies] - level[varies]) / spread[varies]
-    return bool(np.mean(column_means(lambda z: z * z * z, standardised) > SKEWED) > 0.5)
+        return np.zeros(1)
+    return column_means(lambda z: z * z * z, (cells[:, varies] - level[varies]) / spread[varies])
+
+
+def skewed(cells: Array) -> bool:
+    """Say whether most columns are clearly skewed to the right."""
+    return bool(np.mean(_skewness(cells) > SKEWED) > 0.5)
 
 
 def spread_rises_with_level(cells: Array) -> bool:
-    """Say whether columns of a larger mean have a larger deviation, even if the rows are few."""
+    """Say whether columns of a larger mean have a larger deviation, which shows in few rows too."""
     level, spread = moments(cells)
     differ = np.ptp(level) > 0 and np.ptp(spread) > 0
     return bool(differ and spearmanr(level, spread).statistic > RISING)
+
+
+def leans_right(cells: Array) -> bool:
+    """Say whether the columns lean to the right at all, as Gaussian ones in mixed units do not."""
+    return bool(np.mean(_skewness(cells) > 0) > LEANING)
 
 
 def long_tailed(cells: Array) -> bool:

@@ -87,7 +87,8 @@ def choose_scale(X: Table, preprocess: str) -> Scale:
         return as_it_is
     if counts or (forced and kinds.non_negative(cells)):
         return _count_scale(X, quantum=float(counts))
-    return _intensity_scale(X) if forced or kinds.long_tailed(cells) else as_it_is
+    intensities = kinds.long_tailed(cells) and kinds.leans_right(cells)
+    return _intensity_scale(X) if forced or intensities else as_it_is
 
 
 def _count_scale(X: Table, quantum: float) -> Scale:

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from entclust._checks import Array
 from entclust._linalg import largest, principal_axes, pseudo_inverse, rough_axes
-from entclust.tables.cells import Table, by_cell, dense, mostly_zero
+from entclust.tables.cells import Table, by_cell, dense_part, mostly_zero
 from entclust.tables.clean import clean, row_numbers
 from entclust.tables.preparation import Preparation, Rows
 from entclust.tables.scale import Scale
@@ -69,7 +69,7 @@ class WorkingCopy:
 
     def distinct_rows(self, rows: Array) -> Array:
         """Return a repeated one of these rows once, unless so coarse a table repeats by chance."""
-        some = dense(self.values[:, largest(self.spread, COMPARED)][rows])
+        some = dense_part(self.values, rows, largest(self.spread, COMPARED))
         keys = np.c_[self.values.sum(axis=1, dtype=float)[rows], some]
         distinct = rows[np.sort(np.unique(keys, axis=0, return_index=True)[1])]
         most_values = np.count_nonzero(np.diff(np.sort(some, axis=0), axis=0), axis=0).max() + 1
@@ -78,10 +78,10 @@ class WorkingCopy:
 
     def take(self, columns: Array, rows: Array | None = None) -> Array:
         """Return some columns, centred; or only some of their rows, given in increasing order."""
-        block, design = self.values[:, columns], self.design
-        if rows is not None and len(rows) < len(design):
-            block, design = block[rows], design[rows]
-        block = dense(block) - design @ self.effects[:, columns] if design.size else dense(block)
+        rows = np.arange(len(self.design)) if rows is None else rows
+        block = dense_part(self.values, rows, columns)
+        if self.design.size:
+            block -= self.design[rows] @ self.effects[:, columns]
         block -= block.mean(axis=0)
         block /= self.weights[columns]
         return block

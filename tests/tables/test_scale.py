@@ -142,7 +142,13 @@ def test_logarithms_are_not_taken_twice(total, d):
     assert not choose_scale(with_totals, "auto").unit[:-1].any()
 
 
-def test_nor_are_they_of_real_cells_in_logarithms():
+def test_gaussian_columns_in_mixed_units_are_no_intensities():
+    rng = np.random.default_rng(0)
+    X = rng.normal(6, 1, (100, 500)) * 10 ** rng.uniform(-2, 2, 500)
+    assert not choose_scale(X, "auto").unit.any()
+
+
+def test_real_cells_in_logarithms_are_left_alone():
     assert not choose_scale(ec.load_pbmc()[0].to_numpy(), "auto").unit.any()
 
 
