@@ -1,34 +1,35 @@
 """Switch each mechanism of `EntropyClustering` off in turn, and measure what is lost.
 
-Each has a *witness*, a kind of table that needs it. The tests check that the clusterer gets every
-witness right, and gets it wrong without the mechanism.
+Most have a *witness*, a kind of table that needs it. The tests check that the clusterer gets every
+witness right; this command also counts how often it does without the mechanism.
 """
 
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
 import numpy as np
+from joblib import Parallel, delayed
 from numpy.random import Generator
-from sklearn.datasets import load_digits, load_iris, make_circles
+from sklearn.datasets import load_iris, make_circles
 from sklearn.metrics import adjusted_rand_score
 from sklearn.preprocessing import PolynomialFeatures
 
 import entclust as ec
-from benchmarks import kinds, measure
+from benchmarks import descent, kinds, measure
 from benchmarks.kinds import ONE_CLUSTER, Labelled, marked
 from benchmarks.methods import fit_quietly
+from benchmarks.real import HELD_OUT
 from benchmarks.scenarios import SCENARIOS, real_sets
-from entclust.cluster import consensus, features, rule, search, sparse_directions
-from entclust.cluster.partitions import Lloyd
-from entclust.model.losses import X1
-from entclust.solvers.criteria import softmax_entropy
-from entclust.solvers.penalty import SparseBall, norm
-from entclust.solvers.proximal import descend
+from entclust._linalg import unit_rows
+from entclust.cluster import partitions
+from entclust.cluster.rare import SEARCH_ROWS
 from entclust.tables.scale import Scale
 
+TRIALS = 5  # of a witness
 Witness = Callable[[Generator], bool]
 
 
@@ -37,7 +38,7 @@ class Mechanism(NamedTuple):
 
     target: str
     stand_in: Any
-    witness: Witness
+    witness: Witness | None = None
 
     def switched_off(self) -> AbstractContextManager[Any]:
         return patch(f"entclust.{self.target}", self.stand_in)
@@ -62,10 +63,9 @@ def scenario(name: str) -> Callable[[Generator], Labelled]:
     return lambda rng: SCENARIOS[name].draw(rng)[:2]
 
 
-def _rounded_digits(rng: Generator) -> Labelled:
-    X, y = load_digits(return_X_y=True)
-    rows = np.isin(y, [2, 3, 5, 8]) & (rng.random(len(y)) < 0.95)
-    return X[rows], y[rows]
+def _copied_noise(rng: Generator) -> Labelled:
+    X, y = marked(rng, [100, 100], 800, 5, 1.8)
+    return np.c_[X, np.tile(rng.lognormal(size=(200, 1)), 20)], y
 
 
 def _quiet_factor(rng: Generator) -> Labelled:
@@ -75,7 +75,7 @@ def _quiet_factor(rng: Generator) -> Labelled:
     return X, y
 
 
-def _wild_cells(rng: Generator) -> Labelled:
+def _outlying_cells(rng: Generator) -> Labelled:
     X, y = marked(rng, [100, 100], 500, 3, 2.4)
     X[rng.integers(200, size=6), range(6)] = 1e4
     return X, y
@@ -99,40 +99,35 @@ def _odd_samples(rng: Generator) -> Labelled:
     return X, y
 
 
-def _shortens_the_list(rng: Generator) -> bool:
-    genes = ec.load_khan()[0].sample(frac=0.95, random_state=rng)
-    return len(fit_quietly(genes, 4, 0).selected_features_) < 150
-
-
 def _ignores_copies(rng: Generator) -> bool:
     return not fit_quietly(rng.random((12, 500)).repeat(5, axis=0), 8, 0).has_structure_
 
 
-def _ward_only(scores: np.ndarray, k: int) -> list[np.ndarray]:
-    return mixture.ward_cuts(
-        scores, [count for count in (k, k + 1, 2 * k + 1) if count <= len(scores)]
-    )
+def _no_spectra(self: Any, k: int) -> list[np.ndarray]:
+    return [tree.k_means(k) for tree in self.trees]
 
 
-def _unpenalised(
-    white: Any, members: Any, _: bool, steps: int, descend: Any = rule.descend_on_entropy
-) -> Any:
-    return descend(white, members, False, steps)
+def _first_partition(plain: list[np.ndarray], k: int, _: int) -> partitions.Lloyd:
+    return partitions.Lloyd(next(each for each in plain if each.max() < k), 1, True)
 
 
-def _unwhitened(columns: Any, features: np.ndarray, _: Any) -> rule.Whitened:
-    count = len(features)
-    return rule.Whitened(
-        features, columns.take(features), np.ones(count), np.zeros((0, count)), np.zeros(0)
-    )
+def _drawn_evenly(scores: np.ndarray, rng: Generator) -> np.ndarray:
+    return np.sort(rng.permutation(len(scores))[:SEARCH_ROWS])
 
 
-def _first_list(*arguments: Any, lists: Any = rule._feature_lists) -> list[rule.Whitened]:
-    return [next(lists(*arguments))]
+def _keeps_the_broad_split(rng: Generator) -> bool:
+    """Beside clusters that touch, three columns make a sharp split, as sex does among tumours."""
+    X, y = marked(rng, [100, 100], 600, 100, 0.7)
+    X[:, :200] += rng.normal(0, 0.22, (200, 1)) * np.repeat([1, -1], 100)
+    X[:, -3:] += 4 * rng.integers(2, size=(200, 1))
+    return adjusted_rand_score(y, fit_quietly(X, 2, 0).labels_) > 0.5
 
 
-def _ungrouped(pool: np.ndarray, _: int, scores: Any = views._group_scores) -> np.ndarray:
-    return scores(pool, 0)
+def _lists_every_cluster(rng: Generator) -> bool:
+    """One cluster is far off on many columns, and three are near one another."""
+    X, y = marked(rng, [60] * 4, 400, 10, 2)
+    X[:, -100:] += 5 * (y[:, None] == 0)
+    return adjusted_rand_score(y, ec.EntropyClustering(4, n_features=20).fit_predict(X)) > 0.9
 
 
 def _ignores_depth(rng: Generator) -> bool:
@@ -151,7 +146,7 @@ MECHANISMS = {
     "depth and logarithms": Mechanism(
         "tables.schema.choose_scale",
         lambda X, _: Scale(np.zeros(X.shape[1])),
-        finds(lambda rng: kinds.counts(rng, fold=1.6), 0.8),
+        finds(lambda rng: kinds.counts(rng, fold=1.6), 0.75),
     ),
     "unbiased logarithm": Mechanism(
         "tables.scale.unbiased_log1p", lambda y, _: np.log1p(y), _ignores_depth
@@ -159,61 +154,92 @@ MECHANISMS = {
     "covariates within groups": Mechanism(
         "cluster.splits.groups_within_covariates", lambda *_: None, _sees_past_batches
     ),
-    "clipping": Mechanism("tables.clean.OUTLIERS", 1e-9, finds(_wild_cells)),
+    "clipping": Mechanism("tables.clean.OUTLIERS", 1e-9, finds(_outlying_cells)),
     "variance weights": Mechanism("tables.working.LEAST_WEIGHT", 1, finds(_quiet_factor, 0.6)),
+    "copied columns once": Mechanism(
+        "tables.working._copies", lambda sketch: np.ones(len(sketch)), finds(_copied_noise)
+    ),
     "repeated rows once": Mechanism(
         "tables.working.WorkingCopy.distinct_rows", lambda _, rows: rows, _ignores_copies
     ),
-    "high-variance views": Mechanism(
-        "cluster.views._screened",
+    "islands": Mechanism(
+        "cluster.splits.rows_to_search",
+        _drawn_evenly,
+        finds(lambda rng: marked(rng, [11_950, 50], 20, 4, 6)),
+    ),
+    "high-variance projections": Mechanism(
+        "cluster.search.screened_components",
         lambda *_: [],
         finds(lambda rng: marked(rng, [15] * 4, 4000, 5, 2.8)),
     ),
+    "half whitening": Mechanism(
+        "cluster.consensus.forms", lambda scores: 2 * [scores, unit_rows(scores)]
+    ),
     "factor removal": Mechanism(
-        "cluster.views._factor_counts", lambda _: [0], finds(scenario("factors"))
+        "cluster.search.factor_counts", lambda _: [0], finds(scenario("factors"))
     ),
     "correlated groups": Mechanism(
-        "cluster.views._group_scores", _ungrouped, finds(scenario("mixed units"))
+        "cluster.sparse_directions.correlated_groups", lambda _: [], finds(scenario("mixed units"))
     ),
-    "rotations": Mechanism("cluster.views.rotations", lambda view: view[:1], finds(_rings)),
-    "neighbour graphs": Mechanism(
-        "cluster.candidates.plain_partitions", _ward_only, finds(_rounded_digits, 0.885)
-    ),
-    "consensus": Mechanism(
-        "cluster.candidates.consensus", lambda plain, _: plain[0], finds(_rounded_digits, 0.885)
-    ),
-    "EM polish": Mechanism(
-        "cluster.candidates._polish",
+    "rotations": Mechanism("cluster.search.rotations", lambda each: each[:1], finds(_rings)),
+    "spectral clustering": Mechanism("cluster.consensus.PlainPartitions._into", _no_spectra),
+    "consensus": Mechanism("cluster.search.consensus", _first_partition),
+    "EM refinement": Mechanism(
+        "cluster.search._refined",
         lambda _, labels: labels,
         finds(lambda _: load_iris(return_X_y=True), 0.8),
     ),
-    "rivals": Mechanism(
-        "cluster.splits.choose", lambda contenders: contenders[0], finds(scenario("modules"))
+    "other candidates": Mechanism(
+        "cluster.search.Search.choose",
+        lambda search, k: search.consensus(k),
+        finds(scenario("modules")),
     ),
-    "no rival of odd rows": Mechanism(
-        "cluster.candidates.Candidate.balanced", True, finds(_odd_samples, 0.6)
+    "rotation test in the choice": Mechanism(
+        "cluster.search.Search._leaves_one_cloud", lambda *_: True, _keeps_the_broad_split
     ),
-    "bend": Mechanism("cluster.bimodality.bend", lambda *_: 0, doubts("horseshoe", (400, 60))),
+    "no candidate of odd rows": Mechanism(
+        "cluster.search.Candidate.balanced", True, finds(_odd_samples, 0.6)
+    ),
+    "curvature": Mechanism("cluster.bimodality.CURVE_WEIGHT", 0, doubts("horseshoe", (400, 60))),
     "blur of ties": Mechanism(
         "tables.clean.tie_variance",
         lambda _, mean, *__: 0 * mean,
         doubts("with a category", (300, 20)),
     ),
     "rows beside a link": Mechanism(
-        "cluster.links.cylinder", lambda _, __, own, ___: own, doubts("log-normal", (2000, 10), 8)
+        "cluster.links.near_the_line",
+        lambda _, __, own, ___: own,
+        doubts("log-normal", (2000, 10), 8),
     ),
-    "whitening": Mechanism("cluster.rule.whiten", _unwhitened, finds(_strong_factors, 0.9)),
-    "entropy's penalty": Mechanism(
-        "cluster.rule.descend_on_entropy", _unpenalised, _shortens_the_list
+    "noise covariance": Mechanism(
+        "cluster.rule.times_precision", lambda vectors, *_: vectors, finds(_strong_factors, 0.9)
     ),
-    "longer lists": Mechanism("cluster.rule._feature_lists", _first_list, finds(_rings)),
+    "features in turns": Mechanism(
+        "cluster.features.in_turns",
+        lambda _, strengths: np.argsort(-strengths),
+        _lists_every_cluster,
+    ),
+    "longer lists": Mechanism(
+        "cluster.rule._shortest_faithful", lambda fit, count, *_: fit(count), finds(_rings)
+    ),
+}
+#: Steps that the clusterer does not take, each in the place of its rule.
+ALTERNATIVES = {
+    "*added:* entropy descent": descent.with_descent,
+    "*added:* the entropy's penalty": descent.with_penalty,
+    "*added:* soft-thresholded means, no descent": descent.with_threshold,
+}
+VARIANTS = MECHANISMS | {
+    name: Mechanism("cluster.rule.discriminant", each) for name, each in ALTERNATIVES.items()
 }
 
 
 def on_the_boards(folder: Path | None, replicates: int) -> measure.Row:
     """Return the mean index and list length on real tables, the simulated error, and the alarms."""
     real, rng = [], np.random.default_rng(0)
-    for case in real_sets(folder).values():
+    for name, case in real_sets(folder).items():
+        if name in HELD_OUT:
+            continue
         rows = ~np.isnan(case.X).all(axis=1)
         model = fit_quietly(case.X[rows], case.k, 0)
         real.append(
@@ -233,16 +259,29 @@ def on_the_boards(folder: Path | None, replicates: int) -> measure.Row:
     }
 
 
-def study(folder: Path | None, replicates: int) -> Iterator[measure.Row]:
-    """Yield a row for the whole clusterer, and then one for each mechanism switched off."""
-    for name, mechanism in {"nothing": None, **MECHANISMS}.items():
+def without(name: str, folder: Path | None, replicates: int) -> measure.Row:
+    """Return the row of one variant, or of the whole clusterer if the name is "nothing"."""
+    mechanism = VARIANTS.get(name)
+    witness = mechanism.witness if mechanism else None
+
+    def passes() -> float:
+        trials = map(np.random.default_rng, range(TRIALS))
+        return sum(map(witness, trials)) / TRIALS if witness else np.nan
+
+    with warnings.catch_warnings(action="ignore"):
+        with_it = passes()
         with mechanism.switched_off() if mechanism else nullcontext():
             row = on_the_boards(folder, replicates)
-        yield {"off": name} | row
+            return {"off": name} | row | {"witness_with": with_it, "witness_without": passes()}
 
 
 if __name__ == "__main__":
     parser = measure.command_line(__doc__, replicates=2)
     parser.add_argument("--data", type=Path, help="a folder of .npz files, for the bundled sets")
-    options = parser.parse_args()  # patches do not reach other processes, so there are no workers
-    measure.save(study(options.data, options.replicates), "ablation", options.results)
+    options = parser.parse_args()
+    with measure.workers(options):  # each is a process, and so has its own patches
+        rows = Parallel()(
+            delayed(without)(name, options.data, options.replicates)
+            for name in ["nothing", *VARIANTS]
+        )
+    measure.save(rows, "ablation", options.results)

@@ -327,6 +327,11 @@ def ablation(row: pd.Series) -> dict[str, object]:
         "median features": f"{row.features:.0f}",
         "simulations: mean error": f"{row.simulated:.3f}",
         "false alarms": f"{row.alarms:.0%}",
+        "witness passes: with, without": (
+            ""
+            if np.isnan(row.witness_with)
+            else f"{row.witness_with:.0%}, {row.witness_without:.0%}"
+        ),
     }
 
 

@@ -26,7 +26,8 @@ def is_watched() -> bool:
 def progress() -> Iterator[Callable[[str], None]]:
     """Yield a function that names the step under way. It shows only once a user has had to wait."""
     layout = "{desc} [{elapsed}]"
-    with tqdm(bar_format=layout, delay=PATIENCE, leave=False, disable=not is_watched()) as bar:
+    timing = {"delay": PATIENCE, "mininterval": 0, "miniters": 0}
+    with tqdm(bar_format=layout, leave=False, disable=not is_watched(), **timing) as bar:
 
         def announce(step: str) -> None:
             bar.set_description_str(step, refresh=False)

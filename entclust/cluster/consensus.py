@@ -91,10 +91,19 @@ def consensus(partitions: list[Array], k: int, max_iter: int) -> Lloyd:
     """Seek the K clusters that minimise Σₘ‖P − Pₘ‖², the distance to all the `partitions`.
 
     A partition's P is the n × n matrix that averages within its clusters. The sum is k-means'
-    objective on all memberships side by side, each column scaled to length 1. It starts from
-    k-means on their first K singular vectors, which solve the problem's relaxation.
+    objective on all memberships side by side, each column scaled to length 1. That has two starts:
+    k-means on their first K singular vectors, which solve the problem's relaxation; and the nearest
+    of the partitions, since the relaxation blends two splits that are equally strong.
     """
     stacked = np.hstack([one_hot(labels) for labels in partitions])
     stacked /= np.sqrt(stacked.sum(axis=0))
-    relaxed = stacked @ principal_axes(stacked, k).T
-    return lloyd(stacked, k_means(relaxed, k), max_iter)
+
+    def closeness(labels: Array) -> float:
+        """Return Σₘ tr(P·Pₘ), which falls as the distance grows."""
+        members = one_hot(labels)
+        return float(((members.T @ stacked) ** 2).sum(axis=1) @ (1 / members.sum(axis=0)))
+
+    relaxed = k_means(stacked @ principal_axes(stacked, k).T, k)
+    nearest = max((labels for labels in partitions if labels.max() < k), key=closeness)
+    runs = [lloyd(stacked, start, max_iter) for start in (relaxed, nearest)]
+    return max(runs, key=lambda run: closeness(run.labels))

@@ -91,7 +91,7 @@ def link_bimodality(
     along, informed = undo_gaps(projection.scores[:, :q] @ axis, sample.gaps, squares)
     if members[informed][:, link].sum(axis=0).min() <= max(most_outliers(len(members)), 1):
         return 0.0
-    in_pair = members[:, link].any(axis=1)
+    in_pair = members[:, link].sum(axis=1) > 0
     own = informed & in_pair
     between = (along[own].min() <= along) & (along <= along[own].max())
     beside = informed & ~in_pair & between & near_the_line(projection.scores, means, in_pair, link)

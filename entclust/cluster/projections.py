@@ -69,8 +69,6 @@ def screened_components(
     exposure or a loading, and the components of the whole table keep it.
     """
     order = largest(spread, SCREENS[-1])
-    if len(order) <= 2:
-        return []
     pool, projections = values[:, order] * weights[order], []
     for size in np.unique(np.minimum(SCREENS, len(order))):
         block = pool[:, :size] - pool[:, :size].mean(axis=1, keepdims=True)

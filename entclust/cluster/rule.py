@@ -121,7 +121,7 @@ def fit_rule(table: WorkingCopy, labels: Array, n_features: int | None) -> Rule:
     if n_features:
         best = fit(n_features)
     else:
-        sure = np.count_nonzero(lists.significant(strengths, k))
+        sure = int(lists.significant(strengths, k).sum())
         most = min(len(usable), lists.longest_list(k))
         best = _shortest_faithful(fit, lists.list_length(strengths, n, k), sure, most)
     # The noise that was fitted in choosing the features will not recur in new rows.

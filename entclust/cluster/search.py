@@ -12,7 +12,7 @@ from entclust.cluster.consensus import PlainPartitions, consensus
 from entclust.cluster.features import association, explained_separation
 from entclust.cluster.links import find_links, link_evidence
 from entclust.cluster.mixture import mixture_steps
-from entclust.cluster.partitions import Lloyd, agreement, cluster_means, k_means, one_hot
+from entclust.cluster.partitions import Lloyd, agreement, k_means, one_hot
 from entclust.cluster.projections import Projection, principal_components, screened_components
 from entclust.cluster.rotation import p_value
 from entclust.cluster.sparse_directions import factor_counts, rotations, sparse_directions
@@ -96,8 +96,10 @@ class Search:
 
     @cached_property
     def principal(self) -> list[Projection]:
-        """The first of those, and the components of ever more high-variance columns."""
+        """The first of those; and, unless the table is narrow, those of high-variance columns."""
         sample, count = self.sample, self.components
+        if self.narrow:
+            return [self.whole[:count]]
         screened = screened_components(sample.values, sample.spread, sample.weights, count)
         return [self.whole[:count], *screened]
 
@@ -170,34 +172,21 @@ class Search:
         if k not in self._chosen:
             first, best = self.consensus(k), self._best(k)
             doubtful = self.narrow or first.agreement < AS_IN_NOISE
-            wins = best is first or doubtful or self._leaves_only_factors(best, first)
+            wins = best is first or doubtful or self._leaves_one_cloud(best)
             self._chosen[k] = best if wins else first
         return self._chosen[k]
 
-    def _leaves_only_factors(self, candidate: Candidate, consensus: Candidate) -> bool:
-        """Say whether, within a candidate's clusters, the consensus only cuts through one cloud.
-
-        Factors may be skewed, so the directions that it cuts need only not fall into two halves.
-        All other directions must pass for Gaussian.
-        """
-        clusters = candidate.members[:, 1:]
-        cut = consensus.scores @ cluster_means(consensus.scores, consensus.members)[1:].T
-        halves = p_value(self._without(clusters), REPLICATES, [2])
-        return (
-            halves > SURELY_NOT_GAUSSIAN
-            and p_value(self._without(np.c_[clusters, cut]), REPLICATES) > SURELY_NOT_GAUSSIAN
-        )
-
-    def _without(self, design: Array) -> list[Array]:
-        """Return the principal components of what a `design` leaves of each projection."""
-        left = [residuals(projection.scores, design) for projection in self.principal]
-        return [each @ principal_axes(each, self.components).T for each in left]
+    def _leaves_one_cloud(self, candidate: Candidate) -> bool:
+        """Say whether what is left within a candidate's clusters could be Gaussian factors."""
+        left = [residuals(each.scores, candidate.members[:, 1:]) for each in self.principal]
+        components = [each @ principal_axes(each, self.components).T for each in left]
+        return p_value(components, REPLICATES) > SURELY_NOT_GAUSSIAN
 
     def _best(self, k: int) -> Candidate:
-        """Return the candidate with the deepest dips, or else the one that the columns bear out.
+        """Return the candidate with the deepest dips, or the consensus if none has any.
 
         A consensus on which the plain partitions agree yields only to clusters that are `apart`
-        where its own show no dip.
+        where its own show no dip. One like that of noise yields to whatever the columns bear out.
         """
         first = self.consensus(k)
         agreed = first.agreement > AGREED
@@ -209,8 +198,10 @@ class Search:
             known = first.evidence.max()
             others = [each for each in others if each.apart and each.evidence.sum() > known]
         deepest = max([first, *others], key=lambda each: each.evidence.min())
-        if agreed or deepest.evidence.min() > 0:
+        if deepest.evidence.min() > 0:
             return deepest
+        if first.agreement >= AS_IN_NOISE:
+            return first
         return max([first, *others], key=lambda each: each.separation)
 
 

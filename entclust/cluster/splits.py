@@ -165,13 +165,13 @@ def _splits(searched: _Searched, rows: Rows, settings: Settings) -> list[Split]:
 
 
 def _ranked(search: Search, k: int) -> list[Candidate]:
-    """List the chosen candidate, those whose clusters are apart, and the rest by agreement."""
+    """List the chosen candidate, those with a dip on every link, and the rest by agreement."""
     first, plain = search.consensus(k), search.plain.around(k)
     found = [first, *search.others(k)]
-    apart = [each for each in found if each.balanced and each.apart]
+    dipping = [each for each in found if each.balanced and each.evidence.min() > 0]
     found += [Candidate(p, first.scores, search) for p in plain if p.max() + 1 == first.k]
     agreements = agreement([each.labels for each in found], plain).mean(axis=1)
-    return [search.choose(k), *apart, *(found[i] for i in np.argsort(-agreements, kind="stable"))]
+    return [search.choose(k), *dipping, *(found[i] for i in np.argsort(-agreements, kind="stable"))]
 
 
 def _different(candidates: list[Candidate]) -> list[Candidate]:

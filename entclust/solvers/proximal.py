@@ -1,4 +1,4 @@
-"""The proximal gradient loop: every loss, and the clusterer, descends through it."""
+"""The proximal gradient loop: every loss descends through it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

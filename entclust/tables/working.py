@@ -36,6 +36,7 @@ class WorkingCopy:
         The deviation of each column's known cells; less, if under half are known.
     weights : ndarray
         spread/(spread + its median): a large variance hints at signal, yet no column may dominate.
+        Copies of a column share one column's variance.
     ties : ndarray
         The share of each column's variance that is owed to a repeated extreme value.
     """
@@ -126,6 +127,7 @@ def working_copy(
     regression = pseudo_inverse(rows.design) if regression is None else regression
     values = np.empty((n, 0 if is_sparse else d), np.float32, "F")
     parts, gaps, facts = [], [], []
+    probes, sketch = _probes(n), np.empty((d, 2), np.float32)
     for block, cells in Preparation(scale).blocks(rows, np.arange(d)):
         cells, mask, learnt = clean(cells, rows.design, regression)
         gaps.append(mask)
@@ -133,6 +135,7 @@ def working_copy(
         # Single precision needs a column centred, if that fills no zeros.
         origin = learnt.mean * (np.diff(cells.indptr) == n if is_sparse else 1)
         cells = by_cell(_standardised, cells, origin, _reciprocal(learnt.sd))
+        sketch[block] = cells.T @ probes
         if is_sparse:
             parts.append(cells.astype(np.float32))
         else:
@@ -141,7 +144,7 @@ def working_copy(
     sd[row_numbers(rows.X)] = 0
     missing = sparse.hstack(gaps, "csc", np.float32)
     spread = sd / np.sqrt(np.maximum(1 - missing.mean(axis=0), 0.5))
-    weights = _weigh(spread)
+    weights = _weigh(spread) / np.sqrt(_copies(sketch), dtype=np.float32)
     if is_sparse:
         values = by_cell(np.multiply, sparse.hstack(parts, "csc"), weights * (sd > 0))
     else:
@@ -158,6 +161,19 @@ def working_copy(
         weights=weights,
         ties=ties,
     )
+
+
+def _probes(n: int) -> Array:
+    """Return two fixed contrasts of the rows, on which only copies of a column agree."""
+    probes = np.random.default_rng(0).standard_normal((n, 2))
+    return probes - probes.mean(axis=0)
+
+
+def _copies(sketch: Array) -> Array:
+    """Count, for each column, those with the same row of the `sketch`, itself included."""
+    keys = sketch[:, 0] + 1j * sketch[:, 1]
+    _, group, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    return counts[group]
 
 
 def _standardised(cells: Array, origin: Array, per_sd: Array) -> Array:

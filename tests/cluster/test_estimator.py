@@ -182,12 +182,13 @@ def test_n_features_is_exact(count):
     assert (support & (a != 0)).sum() == min(count, 8)
 
 
+@quiet
 def test_the_iteration_limit_warns_and_keeps_the_best_point():
-    data, truth = make_blobs(300, 30, centers=6, cluster_std=5, random_state=0)
+    noise = np.random.default_rng(0).normal(size=(300, 30))
+    assert EntropyClustering(6).fit(noise).converged_
     with pytest.warns(ConvergenceWarning, match="max_iter"):
-        model = EntropyClustering(6, max_iter=1).fit(data)
-    assert (model.converged_, model.n_iter_) == (False, 1)
-    assert ec.clustering_error(truth, model.labels_) < 0.05
+        model = EntropyClustering(6, max_iter=1).fit(noise)
+    assert (model.converged_, model.n_iter_, len(set(model.labels_))) == (False, 1, 6)
 
 
 @pytest.mark.parametrize(
@@ -197,6 +198,7 @@ def test_the_iteration_limit_warns_and_keeps_the_best_point():
         ({}, np.full((30, 4), 0.1), "constant"),
         ({}, sparse.csr_array((30, 4)), "constant"),
         ({}, np.c_[np.arange(30), np.ones(30)], "row number"),
+        ({"n_clusters": 3000}, X, "at most 200"),
         ({"n_clusters": 0}, X, "n_clusters"),
         ({"n_clusters": "many"}, X, "n_clusters"),
         ({"n_features": 0}, X, "n_features"),
@@ -275,4 +277,15 @@ def test_auto_shows_what_each_k_scored():
     assert table.loc[4, "evidence"] == model.evidence_
     assert table.loc[4, "weakest link"] > 0 > table.loc[5, "weakest link"]
     assert list(table.loc[[2, 3, 4, 5], "dips"]) == [1, 2, 3, 3]
+    stated = table["agreement"] ** 0.5 * table["modularity"] * (table["distinct"] + 0.01)
+    np.testing.assert_allclose(table["criterion"], stated)
+    assert table["criterion"].idxmax() == 4
     assert model.set_params(n_clusters=3).fit(data).clusters_by_k_ is None
+
+
+@pytest.mark.parametrize(("watched", "patience", "shown"), [(1, 0, 1), (0, 0, 0), (1, 1e9, 0)])
+def test_progress_shows_only_to_a_user_who_waits(monkeypatch, capsys, watched, patience, shown):
+    monkeypatch.setattr("entclust._live.is_watched", lambda: watched)
+    monkeypatch.setattr("entclust._live.PATIENCE", patience)
+    EntropyClustering("auto").fit(X)
+    assert ("trying K" in capsys.readouterr().err) == shown

@@ -12,7 +12,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
 
 import entclust as ec
-from benchmarks.kinds import CLUSTERED
+from benchmarks.atlas import cell_atlas, types_found
+from benchmarks.kinds import CLUSTERED, marked
 from entclust import EntropyClustering
 
 N, D = 240, 1200
@@ -199,6 +200,42 @@ def test_obvious_clusters_are_found_and_counted(kind, seed):
     for model in EntropyClustering(y.max() + 1).fit(X), EntropyClustering("auto").fit(X):
         assert model.has_structure_ and model.n_clusters_ == y.max() + 1
         assert adjusted_rand_score(y, model.labels_) > 0.9
+
+
+@pytest.mark.parametrize("k", [2, "auto"])
+@pytest.mark.parametrize(("n", "rare"), [(10_000, 50), (40_000, 30)])
+def test_a_long_table_keeps_a_rare_group_that_is_far_away(k, n, rare):
+    X, y = marked(np.random.default_rng(0), [n - rare, rare], 25, 4, 7)
+    model = EntropyClustering(k).fit(X)
+    assert model.has_structure_ and adjusted_rand_score(y, model.labels_) > 0.98
+
+
+def test_auto_finds_the_rare_types_of_a_small_atlas():
+    X, y = cell_atlas(np.random.default_rng(0), 12_000, 2500)
+    assert types_found(y, EntropyClustering("auto").fit_predict(X)) >= y.max() - 1
+
+
+def test_auto_splits_groups_that_touch_and_says_that_they_do():
+    X, y = marked(np.random.default_rng(0), [150] * 3, 200, 20, 0.55)
+    with pytest.warns(ec.NoStructureWarning):
+        model = EntropyClustering("auto").fit(X)
+    assert (
+        model.n_clusters_ == 3 and ec.clustering_error(y, model.labels_) < 0.15
+    )  # the Bayes error is 0.07
+
+
+def test_a_thin_signal_gets_nearly_the_accuracy_of_the_true_means():
+    X, y = marked(np.random.default_rng(0), [1500, 1500], 2000, 120, 0.35)
+    oracle = adjusted_rand_score(y, X[:, :120].sum(axis=1) > X[:, 120:240].sum(axis=1))
+    assert adjusted_rand_score(y, EntropyClustering().fit_predict(X)) > oracle - 0.05
+
+
+def test_real_cells_get_a_short_list_with_features_of_every_cluster():
+    cells, _ = ec.load_pbmc()
+    full, short = (EntropyClustering(5, n_features=m).fit(cells) for m in (None, 20))
+    assert len(full.selected_features_) <= 250
+    assert set(short.summary()["highest"]) == set(range(5))
+    assert ec.clustering_error(full.labels_, short.labels_) < 0.1
 
 
 def test_auto_counts_to_thirty_and_warns_of_more():

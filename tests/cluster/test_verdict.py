@@ -7,7 +7,7 @@ from scipy import stats
 import entclust as ec
 from benchmarks.kinds import ONE_CLUSTER
 from entclust import EntropyClustering
-from entclust.cluster.bimodality import bend, dip_statistic, without_dip
+from entclust.cluster.bimodality import bimodality, curvature, without_dip
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::entclust.NoStructureWarning", "ignore::sklearn.exceptions.ConvergenceWarning"
@@ -36,7 +36,7 @@ def test_an_empty_gap_earns_the_logarithm_of_the_room_that_it_takes():
     ratios = stats.norm.pdf(t) * (30 + 2 * 0.856) / (2 * stats.norm.cdf(1))
     ratios /= np.where(t < 0, np.exp(-(t**2) / 2), 1)
     expected = 2000 * np.trapezoid(stats.norm.pdf(t) * np.log(ratios), t)
-    assert dip_statistic(scores, upper, scores[:, None]) == pytest.approx(expected, rel=0.05)
+    assert bimodality(scores, upper) == pytest.approx(expected, rel=0.05)
 
 
 def test_the_top_of_a_half_circle_lies_off_its_chord_and_that_of_a_line_does_not():
@@ -47,8 +47,8 @@ def test_the_top_of_a_half_circle_lies_off_its_chord_and_that_of_a_line_does_not
         abs(np.cos(angle)) < 0.1,
     )
     expected = (1 - 2 / np.pi) / np.sqrt(1 / 2 - 4 / np.pi**2)
-    assert bend(arc, upper, 1.0 * top) == pytest.approx(expected, rel=0.02)
-    assert bend(np.c_[angle, 2 * angle], upper, 1.0 * top) < 1e-3
+    assert curvature(arc, upper, 1.0 * top) == pytest.approx(expected, rel=0.02)
+    assert curvature(np.c_[angle, 2 * angle], upper, 1.0 * top) < 1e-3
 
 
 def alarms(shape, k, each, kinds=ONE_CLUSTER):
