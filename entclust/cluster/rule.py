@@ -17,7 +17,7 @@ from entclust.tables.working import WorkingCopy
 NOISE_ROWS = 2000  # from which the covariance within clusters is estimated
 FULL_COVARIANCE = 50  # features; more are modelled by 3K + 5 factors and independent noise
 FEW_MISSES = 0.01  # of a partition's labels, above which further significant features are tried
-MANY_MISSES = 0.05  # above which any are: fewer may be the partition's errors, and not the rule's
+MANY_MISSES = 0.15  # above which any are: fewer may be the partition's errors, and not the rule's
 WORTH_DOUBLING = 0.75  # a list of twice the length must leave at most this share of the misses
 
 
