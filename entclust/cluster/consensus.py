@@ -10,6 +10,7 @@ from entclust._linalg import principal_axes, unit_rows
 from entclust.cluster.partitions import Lloyd, WardTree, k_means, lloyd, one_hot
 
 NEIGHBOURS = 10  # of a row, in the graph for spectral clustering
+FORMS = 4  # of each projection
 LANCZOS_ROWS = 200  # above this, Lanczos finds a few eigenvectors faster than LAPACK
 
 
@@ -27,16 +28,13 @@ def neighbour_graph(scores: Array) -> sparse.csr_array:
     n = len(scores)
     degree = min(NEIGHBOURS, max(n // 3, 2))
     # Half the squared distance, less a term that is constant along each row.
-    distances = np.c_[scores, np.ones(n, scores.dtype)] @ np.r_[-scores.T, [_halves(scores)]]
+    halves = np.vecdot(scores, scores) / 2
+    distances = np.c_[scores, np.ones(n, scores.dtype)] @ np.r_[-scores.T, [halves]]
     near = np.argpartition(distances, degree - 1)[:, :degree]
     graph = sparse.csr_array(
         (np.ones(near.size, np.float32), near.ravel(), degree * np.arange(n + 1)), (n, n)
     )
     return graph + graph.T
-
-
-def _halves(scores: Array) -> Array:
-    return np.vecdot(scores, scores) / 2
 
 
 def spectral_scores(graph: sparse.csr_array, count: int) -> Array:
@@ -63,6 +61,10 @@ class PlainPartitions:
         self.graphs = [neighbour_graph(scores) for scores in every]
         self._vectors: list[Array] = []
         self._found: dict[int, list[Array]] = {}
+
+    def joint_graph(self) -> sparse.csr_array:
+        """Return the sum, over the projections, of the graph of the last of the `forms`."""
+        return sum(self.graphs[FORMS - 1 :: FORMS])
 
     def around(self, k: int) -> list[Array]:
         """Return the partitions into K clusters, and into 2K + 1 if there are rows enough.

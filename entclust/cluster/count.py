@@ -35,7 +35,10 @@ def distinct_links(candidate: Candidate) -> int:
 
 
 def score_candidate(candidate: Candidate, k: int, graph: sparse.csr_array) -> dict[str, float]:
-    """Return a row of `clusters_by_k_`, with the criterion √agreement · modularity · distinct."""
+    """Return a row of `clusters_by_k_`, with the criterion √agreement · modularity · distinct.
+
+    The last factor is the share of links that are distinct, plus 0.01 so that it is never 0.
+    """
     agreement, quality = max(candidate.agreement, 0), modularity(graph, candidate.members)
     distinct = distinct_links(candidate) / (k - 1)
     return {
@@ -65,7 +68,7 @@ def count_clusters(search: Search, announce: Callable[[str], None]) -> pd.DataFr
     K rises in coarse steps until it is well past the best so far, and is then refined by ones.
     """
     most = min(MOST_CLUSTERS + 1, max(len(search.sample.values) // 3, 2))
-    graph = sum(search.plain.graphs[3::4])
+    graph = search.plain.joint_graph()
     gaussian = search.p_value > SURELY_NOT_GAUSSIAN
     rows: dict[int, dict[str, float]] = {}
 

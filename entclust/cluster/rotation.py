@@ -25,7 +25,8 @@ K_MEANS_STEPS = 5  # the statistic need not converge: every replicate gets the s
 def rotated(scores: Array, replicates: int) -> Array:
     """Return the centred scores (n, q) and random rotations of them, shape (1 + replicates, q, n).
 
-    The frames are the same on every call, so that a seed does not decide a close case.
+    The frames are one fixed draw, so that no seed decides a close case. The level is exact on
+    average over such draws.
     """
     centred = scores - scores.mean(axis=0)
     n = len(centred)
