@@ -64,8 +64,8 @@ def scenario(name: str) -> Callable[[Generator], Labelled]:
 
 
 def _copied_noise(rng: Generator) -> Labelled:
-    X, y = marked(rng, [100, 100], 800, 5, 1.8)
-    return np.c_[X, np.tile(rng.lognormal(size=(200, 1)), 20)], y
+    X, y = marked(rng, [120, 120], 1200, 5, 1.8)
+    return np.c_[X, np.tile(rng.lognormal(size=(240, 1)), 15)], y
 
 
 def _quiet_factor(rng: Generator) -> Labelled:
@@ -123,6 +123,12 @@ def _keeps_the_broad_split(rng: Generator) -> bool:
     return adjusted_rand_score(y, fit_quietly(X, 2, 0).labels_) > 0.5
 
 
+def _sees_a_rare_group(rng: Generator) -> bool:
+    X, y = marked(rng, [11_950, 50], 20, 4, 6)
+    model = fit_quietly(X, 2, 0)
+    return model.has_structure_ and adjusted_rand_score(y, model.labels_) > 0.9
+
+
 def _lists_every_cluster(rng: Generator) -> bool:
     """One cluster is far off on many columns, and three are near one another."""
     X, y = marked(rng, [60] * 4, 400, 10, 2)
@@ -165,7 +171,7 @@ MECHANISMS = {
     "islands": Mechanism(
         "cluster.splits.rows_to_search",
         _drawn_evenly,
-        finds(lambda rng: marked(rng, [11_950, 50], 20, 4, 6)),
+        _sees_a_rare_group,
     ),
     "high-variance projections": Mechanism(
         "cluster.search.screened_components",
@@ -209,7 +215,7 @@ MECHANISMS = {
     "rows beside a link": Mechanism(
         "cluster.links.near_the_line",
         lambda _, __, own, ___: own,
-        doubts("log-normal", (2000, 10), 8),
+        doubts("Student", (3000, 4), 12),
     ),
     "noise covariance": Mechanism(
         "cluster.rule.times_precision", lambda vectors, *_: vectors, finds(_strong_factors, 0.9)

@@ -99,7 +99,7 @@ class EntropyClustering(
         How a table and its covariates become numbers.
     splits_ : tuple of Split
         Up to five clearly different clusterings; see `adopt`. After the chosen one come those with
-        evidence, and among equals those that most views agree with.
+        evidence, and among equals those that the plain partitions agree with.
     adopted_ : int
         The place in `splits_` of the clustering that all other attributes describe: 0 after `fit`.
     clusters_by_k_ : DataFrame or None

@@ -46,14 +46,18 @@ def find_links(members: Array, families: list[list[Projection]], ties: Array) ->
 
 
 def link_evidence(
-    members: Array, links: Array, families: list[list[Projection]], sample: Sample
+    members: Array,
+    links: Array,
+    families: list[list[Projection]],
+    sample: Sample,
+    context: Array | None,
 ) -> Array:
     """Return, for each link, by how many nats its `bimodality` passes the critical value.
 
     Each family of projections offers its best for the link, and the larger statistic counts. The
-    multiplicity corrections are that projection's, and log(K − 1) for the links.
+    multiplicity corrections are that projection's, and log(K − 1) for the links. Given scores as
+    `context`, a dip does not count if their curvature explains it.
     """
-    context = families[0][0].scores
     residual_share = 1 - sample.design.shape[1] / len(members)
     nats = np.empty((len(links), len(families)))
     for (link, family), _ in np.ndenumerate(nats):
@@ -82,7 +86,12 @@ def best_projection(family: list[Projection], pair: Array) -> tuple[Projection, 
 
 
 def link_bimodality(
-    projection: Projection, q: int, members: Array, link: Array, sample: Sample, context: Array
+    projection: Projection,
+    q: int,
+    members: Array,
+    link: Array,
+    sample: Sample,
+    context: Array | None,
 ) -> float:
     """Return the `bimodality` along the line through two clusters' means, in the first q scores."""
     means = cluster_means(projection.scores, members)
@@ -98,7 +107,9 @@ def link_bimodality(
     midpoint = means[link, :q].mean(axis=0) @ axis
     upper = np.r_[members[own, link[1]] > 0, along[beside] > midpoint]
     blur = tie_blur(squares, sample.ties)
-    return bimodality(np.r_[along[own], along[beside]], upper, blur, context[own])
+    return bimodality(
+        np.r_[along[own], along[beside]], upper, blur, None if context is None else context[own]
+    )
 
 
 def undo_gaps(scores: Array, gaps: Array | None, squares: Array) -> tuple[Array, Array]:

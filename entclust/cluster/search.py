@@ -48,11 +48,15 @@ class Candidate:
 
     @cached_property
     def evidence(self) -> Array:
-        """The evidence of a dip on each link, in nats."""
+        """The evidence of a gap on each link, in nats: of a dip that no curve explains."""
+        return self.dips(context=self.search.principal[0].scores)
+
+    def dips(self, context: Array | None = None) -> Array:
+        """Return the evidence of a dip on each link; see `link_evidence`."""
         if self.k == 1:
             return np.array([-CRITICAL])
         families = self.search.families(self.k)
-        return link_evidence(self.members, self.links, families, self.search.sample)
+        return link_evidence(self.members, self.links, families, self.search.sample, context)
 
     @property
     def apart(self) -> bool:
@@ -186,11 +190,11 @@ class Search:
         """Return the candidate with the deepest dips, or the consensus if none has any.
 
         A consensus on which the plain partitions agree yields only to clusters that are `apart`
-        where its own show no dip. One like that of noise yields to whatever the columns bear out.
+        where its own show no dip, even along a curve. One like that of noise yields to whatever the columns bear out.
         """
         first = self.consensus(k)
         agreed = first.agreement > AGREED
-        if agreed and first.evidence.min() > 0:
+        if agreed and first.dips().min() > 0:
             return first
         others = [each for each in self.others(k) if each.balanced]
         if agreed:

@@ -86,6 +86,15 @@ def test_fifty_thousand_rows_make_no_evidence(k):
     assert not alarms((50_000, 12), k, 1, ["Gaussian", "log-normal"]).any()
 
 
+def test_a_half_circle_is_one_group():
+    def alarm(rng):
+        angle = rng.uniform(0, np.pi, 1000)
+        arc = np.c_[np.cos(angle), np.sin(angle)] + rng.normal(0, 0.1, (1000, 2))
+        return EntropyClustering().fit(arc).has_structure_
+
+    assert ec.monte_carlo(alarm, 30).sum() <= 2
+
+
 def test_real_genes_shuffled_apart_have_no_structure():
     genes = ec.load_pbmc()[0].to_numpy()
 
