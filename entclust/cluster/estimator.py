@@ -51,7 +51,7 @@ class EntropyClustering(
     behind mere factors. A linear discriminant on a short list of features labels the rows.
 
     It does not minimise the paper's entropy, which `solve` does: from a good partition, that
-    descent lowers the accuracy. Do not standardise columns that share a unit, since their
+    descent gains nothing. Do not standardise columns that share a unit, since their
     variances help to find the features.
 
     Parameters

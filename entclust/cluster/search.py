@@ -190,7 +190,8 @@ class Search:
         """Return the candidate with the deepest dips, or the consensus if none has any.
 
         A consensus on which the plain partitions agree yields only to clusters that are `apart`
-        where its own show no dip, even along a curve. One like that of noise yields to whatever the columns bear out.
+        where its own show no dip, even along a curve. One like that of noise yields to whatever the
+        columns bear out.
         """
         first = self.consensus(k)
         agreed = first.agreement > AGREED
