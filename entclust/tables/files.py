@@ -1,7 +1,7 @@
 """`read_table`: read a file as people save it, or say why it cannot be read with certainty."""
 
-import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
+from csv import QUOTE_NONE
 from io import StringIO
 from os import PathLike
 from pathlib import Path
@@ -9,18 +9,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas import DataFrame
+from pandas import DataFrame, Series
 
 from entclust._checks import Array
+from entclust.tables.headers import check_annotations, check_names, check_summaries, take_names
+from entclust.tables.values import check_points, parse_numbers, restore_labels
 
-GAPS = {"", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "-nan", "NULL", "null", "None"}
-LIKE_A_NUMBER = re.compile(r"[-+−(<>$€£]*\s?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?\s?[-%)€]?")
-ID_NAME = re.compile(r"(?i)(sample|subject|patient|gene|row)?[ _.]?(id|id_ref)?")
-ANNOTATION_NAME = re.compile(r"(?i)chr(om(osome)?)?|start|end|strand|(gene.?)?length|entrez.*")
-SUMMARY = r"(grand |sub)?totals?|sum|mean|average|avg|median|sd|std?\.? ?(dev)?|standard deviation"
-SUMMARY_NAME = re.compile(rf"(?i)({SUMMARY})\W*(\(.*\))?")
-AS_IS: dict[str, Any] = {"header": None, "dtype": object, "na_filter": False}
-OTHER_IDS = "If the IDs are elsewhere, use ids='the name of their column'; if absent, ids=False."
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+FEATURECOUNTS_COMMENT = "# Program:featureCounts"
+FEATURECOUNTS_COLUMNS = {"Chr", "Strand", "Length"}
+AS_TEXT: dict[str, Any] = {"header": None, "dtype": object, "na_filter": False}
+EVERY_LINE: dict[str, Any] = {**AS_TEXT, "skip_blank_lines": False, "skipinitialspace": True}
+QUOTED_CELL = r'"[^"]*"(?!\w)'
+# A tie goes to the first, for commas may be decimal. Spaces count less: names may hold them.
+SEPARATOR_WEIGHTS = {"\t": 2, ";": 2, ",": 2, " ": 1}
 STRAY_QUOTE = 'Line {} has a stray quotation mark ("). If it is a ditto mark, write out the value.'
 
 
@@ -71,195 +73,154 @@ def read_table(
         How numbers are written. They do not change what a workbook stores as a number.
     na_values : value, list or dict of lists
         More marks for a gap. Among numbers NA, NaN and null are gaps already; among labels, not.
+
+    Returns
+    -------
+    DataFrame of shape (n_samples, n_features)
+        Indexed by the samples' names. A column holds numbers, truth values or labels; a gap is NaN.
     """
-    drop, keep = ({names} if isinstance(names, str) else set(names) for names in (drop, keep))
+    drop = _as_set(drop)
+    keep = _as_set(keep)
     point = decimal or ("," if thousands == "." else ".")
-    comment = comment or "# Program:featureCounts"
-    if workbook := Path(path).suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
+    comment = comment or FEATURECOUNTS_COMMENT
+    is_workbook = Path(path).suffix.lower() in WORKBOOK_SUFFIXES
+
+    if is_workbook:
         grid = _read_sheet(path, sheet, skiprows, comment, point)
     else:
-        grid = _read_text(path, encoding, skiprows, comment, sep)
-    cells = _take_names(_rectangle(grid, drop), header, ids)
+        lines = _read_lines(path, encoding, skiprows, comment)
+        grid = _split_lines(lines, sep)
+    rectangle = _rectangle(grid, drop)
+
+    cells = take_names(rectangle, header, ids)
     cells = cells.loc[~cells.index.isin(drop), ~cells.columns.isin(drop)]
-    if transpose or {"Chr", "Strand", "Length"} <= set(cells.columns):
-        _refuse(_annotations(cells), "annotations of genes. Use transpose=True with", drop, keep)
-    _check_names(cells)
-    if not (workbook or decimal or thousands):
-        _check_points(cells)
-    cells = cells.T if transpose else cells
-    table = _numbers(cells, decimal=point, thousands=thousands, na_values=na_values)
-    _restore_labels(table, cells, point, na_values, keep)
-    measured = table.select_dtypes("number").astype(float)
-    _refuse(_summaries(measured) + _summaries(measured.T), "totals or means. Use", drop, keep)
+    if transpose or FEATURECOUNTS_COLUMNS.issubset(cells.columns):
+        check_annotations(cells, drop, keep)
+    check_names(cells)
+    if not (is_workbook or decimal or thousands):
+        check_points(cells)
+    if transpose:
+        cells = cells.T
+
+    table = parse_numbers(cells, point, thousands, na_values)
+    restore_labels(table, cells, point, na_values, keep)
+    check_summaries(table, drop, keep)
     return table
 
 
-def _read_sheet(path: Any, sheet: str | None, skip: int, comment: str, point: str) -> Array:
-    """Return a sheet as text, its stored numbers spelt in full with the file's decimal point."""
-    sheets = pd.read_excel(path, [sheet] if sheet else None, **AS_IS)
+def _as_set(names: Collection[str]) -> set[str]:
+    """Return the names as a set, taking a string for one name."""
+    return {names} if isinstance(names, str) else set(names)
+
+
+def _read_sheet(path: Any, sheet: str | None, skiprows: int, comment: str, point: str) -> Array:
+    """Return a sheet's cells as text, with skipped rows and comments left blank."""
+    sheets = pd.read_excel(path, [sheet] if sheet else None, **AS_TEXT)
     if len(sheets) > 1:
         raise ValueError(f"The workbook has the sheets {list(sheets)}. Choose one with sheet=.")
-    spell = np.frompyfunc(lambda x: str(x).replace(".", point if type(x) is float else "."), 1, 1)
-    grid = spell(sheets.popitem()[1].to_numpy(object, na_value=""))
-    grid[[line < skip or row[0].startswith(comment) for line, row in enumerate(grid)]] = ""
+    _, stored = sheets.popitem()
+
+    def spell(value: object) -> str:
+        """Write a stored number with the file's decimal point, so that it keeps its value."""
+        return str(value).replace(".", point) if type(value) is float else str(value)
+
+    grid = np.frompyfunc(spell, 1, 1)(stored.to_numpy(object, na_value=""))
+    for place, row in enumerate(grid):
+        if place < skiprows or row[0].startswith(comment):
+            row[:] = ""
     return grid
 
 
-def _read_text(path: Any, encoding: str, skip: int, comment: str, sep: str | None) -> Array:
-    """Return the cells as text, and None beyond the end of a line."""
-    as_is = {**AS_IS, "skip_blank_lines": False, "skipinitialspace": True}
-    try:  # whole lines first, for pandas' own comment= would cut a row at "#N/A" or "mouse #2"
-        lines = pd.read_csv(path, sep="\x1f", names=[0], quoting=3, encoding=encoding, **as_is)[0]
+def _read_lines(path: Any, encoding: str, skiprows: int, comment: str) -> Series:
+    """Return a text file's lines, with skipped ones and comments left blank to keep the count."""
+    # Whole lines first, for pandas' own comment= would cut a row at "#N/A" or "mouse #2".
+    try:
+        unsplit = pd.read_csv(
+            path, sep="\x1f", names=["line"], quoting=QUOTE_NONE, encoding=encoding, **EVERY_LINE
+        )
     except UnicodeError as error:
         raise ValueError(f"Not {encoding} text. Try encoding='utf-16' or 'cp1252'.") from error
-    lines = lines.mask(lines.str.lstrip('"').str.startswith(comment) | (lines.index < skip), "")
+    lines = unsplit["line"]
+    is_comment = lines.str.lstrip('"').str.startswith(comment)
+    is_skipped = lines.index < skiprows
+    lines = lines.mask(is_comment | is_skipped, "")
     if lines.str.startswith("!Series_").any():
         raise ValueError("This is a GEO series matrix. Use comment='!' and transpose=True.")
-    bare = lines[lines != ""].str.replace(r'"[^"]*"(?!\w)', "", regex=True)  # less quoted cells
-    # The mark that most lines hold. In a tie commas are decimal; spaces may be within names.
-    weight = {"\t": 2, ";": 2, ",": 2, " ": 1}
-    sep = sep or max(weight, key=lambda mark: weight[mark] * sum(mark in x for x in bare.head(50)))
-    places = range(1 + max((line.count(sep) for line in bare), default=0))
-    text = StringIO("\n".join(["", *lines, ""]))  # from a blank first row, pandas infers no index
-    try:  # only the python engine tells a short row from empty cells
-        rows = pd.read_csv(text, sep=sep, names=places, engine="python", **as_is)
+    return lines
+
+
+def _split_lines(lines: Series, sep: str | None) -> Array:
+    """Return the cells as text, and None beyond the end of a line."""
+    unquoted = lines[lines != ""].str.replace(QUOTED_CELL, "", regex=True)
+    sep = sep or _guess_separator(unquoted.head(50))
+    width = 1 + max((line.count(sep) for line in unquoted), default=0)
+    text = "\n".join(["", *lines, ""])  # from a blank first row, pandas infers no index
+    try:
+        # Only the python engine tells a short row from empty cells.
+        rows = pd.read_csv(
+            StringIO(text), sep=sep, names=range(width), engine="python", **EVERY_LINE
+        )
     except pd.errors.ParserError as error:
-        raise ValueError(STRAY_QUOTE.format(bare.str.contains('"').idxmax() + 1)) from error
+        first_stray = unquoted.str.contains('"').idxmax()
+        raise ValueError(STRAY_QUOTE.format(first_stray + 1)) from error
     grid = rows.to_numpy()[1:].copy()
-    for line, row in enumerate(grid if len(grid) < len(lines) else [], 1):
-        cells = list(filter(None, row))
-        if any("\n" in cell and cell.count(sep) >= len(cells) - 1 for cell in cells):
-            raise ValueError(STRAY_QUOTE.format(line))  # two of them have swallowed a row
+    if len(grid) < len(lines):
+        _check_swallowed_rows(grid, sep)
     return grid
+
+
+def _guess_separator(lines: Series) -> str:
+    """Return the mark that the most lines hold, by weight."""
+    votes = {
+        mark: weight * sum(mark in line for line in lines)
+        for mark, weight in SEPARATOR_WEIGHTS.items()
+    }
+    return max(votes, key=lambda mark: votes[mark])
+
+
+def _check_swallowed_rows(grid: Array, sep: str) -> None:
+    """Refuse a cell that holds a whole row: it lies between two stray quotation marks."""
+    for line, row in enumerate(grid, 1):
+        cells = [cell for cell in row if cell]
+        separators_in_row = len(cells) - 1
+        if any("\n" in cell and cell.count(sep) >= separators_in_row for cell in cells):
+            raise ValueError(STRAY_QUOTE.format(line))
 
 
 def _rectangle(grid: Array, drop: set[str]) -> DataFrame:
-    """Return the filled rows, by their places, and the filled columns. Refuse an uneven row."""
-    lengths = (present := pd.notna(grid)).sum(axis=1)
-    np.frompyfunc(str.strip, 1, 1)(grid, out=grid, where=present)
+    """Strip the cells in place. Return the filled rows, by their places, and the filled columns."""
+    present = pd.notna(grid)
+    lengths = present.sum(axis=1)
+    strip = np.frompyfunc(str.strip, 1, 1)
+    strip(grid, out=grid, where=present)
     grid[~present] = ""
-    rows = [row for row, cells in enumerate(grid) if any(cells)]
-    if len(rows) < 2:
+
+    filled_rows = [row for row, cells in enumerate(grid) if any(cells)]
+    if len(filled_rows) < 2:
         raise ValueError("The file has no rows below its header.")
-    top, body = rows[0], [row for row in rows[1:] if grid[row, 0] not in drop]
-    if all(lengths[body] == lengths[top] + 1) and grid[body, lengths[top] :].any():
-        grid[top], lengths[top] = np.roll(grid[top], 1), lengths[top] + 1  # R leaves IDs unnamed
+    top = filled_rows[0]
+    body = [row for row in filled_rows[1:] if grid[row, 0] not in drop]
+
+    # R writes no name above the IDs, so its header belongs one cell to the right.
+    header_is_short = all(lengths[body] == lengths[top] + 1)
+    if header_is_short and grid[body, lengths[top] :].any():
+        grid[top] = np.roll(grid[top], 1)
+        lengths[top] += 1
+    _check_lengths(grid, lengths, top, body)
+
+    filled_columns = [any(column) for column in grid.T]
+    filled = grid[np.ix_(filled_rows, filled_columns)]
+    return DataFrame(filled, index=filled_rows, dtype=object)
+
+
+def _check_lengths(grid: Array, lengths: Array, top: int, body: list[int]) -> None:
+    """Refuse a row of the body that is shorter than the header, or has values beyond it."""
     width = np.flatnonzero(grid[top])[-1] + 1
     for row in body:
-        if lengths[row] < width or any(grid[row, lengths[top] :]):
+        beyond_header = grid[row, lengths[top] :]
+        if lengths[row] < width or any(beyond_header):
             raise ValueError(
                 f"Line {row + 1} has {lengths[row]} cell(s), but the header has {width}. "
                 f"Mend it; or use drop={[grid[row, 0][:80]]} if it is a note, skiprows="
                 f"{row} if it is the header, comment='#' or the like, or sep=."
             )
-    return DataFrame(grid[np.ix_(rows, list(map(any, grid.T)))], rows, dtype=object)
-
-
-def _take_names(grid: DataFrame, header: bool | None, ids: bool | str | None) -> DataFrame:
-    """Take the names from the first row and the column of IDs, if those can be names."""
-    top, left = int(header is not False), int(ids is not False)
-    cells, lines = grid.to_numpy(), grid.index + 1
-    if isinstance(ids, str):
-        if ids not in cells[0]:
-            raise ValueError(f"Line {lines[0]} has no name {ids!r}. Check ids= and skiprows=.")
-        cells = cells[:, np.argsort(cells[0] != ids, kind="stable")]
-    corner = cells[0, 0] if top and left else ""
-    names, labels = cells[0, left:], cells[top:, 0]
-    if header is None and _mostly_numbers(names):
-        raise ValueError(f"Line {lines[0]} holds numbers. Use header=False, or True for names.")
-    if ids is None and _mostly_numbers(labels) and not (top and ID_NAME.fullmatch(corner)):
-        raise ValueError(f"Column 1 holds numbers. If they are IDs, use ids=True. {OTHER_IDS}")
-    if left and (nameless := lines[top:][labels == ""]).size:
-        raise ValueError(f"Line {nameless[0]} has no ID. Mend it, or check skiprows=. {OTHER_IDS}")
-    index = labels if left else np.arange(1, len(labels) + 1).astype(str)
-    columns = names if top else np.arange(1, len(names) + 1).astype(str)
-    return DataFrame(cells[top:, left:], pd.Index(index, name=corner or None), columns, object)
-
-
-def _mostly_numbers(cells: Iterable[str]) -> bool:
-    numeric = [bool(LIKE_A_NUMBER.fullmatch(cell)) for cell in cells if cell not in GAPS]
-    return 2 * sum(numeric) > len(numeric)
-
-
-def _annotations(cells: DataFrame) -> list[str]:
-    """Name the columns that describe features, and would be taken for samples."""
-    words = [not (any(map(LIKE_A_NUMBER.match, c)) or GAPS.issuperset(c)) for c in cells.values.T]
-    named = cells.columns.str.fullmatch(ANNOTATION_NAME.pattern)
-    return [] if all(words) else list(cells.columns[named | words])  # a sheet of labels has none
-
-
-def _check_names(cells: DataFrame) -> None:
-    if cells.empty:
-        raise ValueError("The file holds nothing but names. Check sep=.")
-    if places := [place for place, name in enumerate(cells.columns, 1) if not name]:
-        raise ValueError(f"Value column {places[0]} has no name. Check skiprows=, or drop=[''].")
-    for names, advice in (cells.index, f" {OTHER_IDS}"), (cells.columns, ""):
-        if repeats := names[names.duplicated()].unique().tolist():
-            raise ValueError(f"Names such as {repeats[:5]} repeat. Rename or drop= them.{advice}")
-    # A sample sheet may leave a sample blank. A note differs from the IDs by having several words.
-    filled, spaced = np.array(list(map(any, cells.to_numpy()))), cells.index.str.contains(" ")
-    if not spaced[filled].any() and (notes := cells.index[spaced].tolist()):
-        raise ValueError(f"Row {notes[0]!r} has no values. Leave it out with drop={notes}.")
-
-
-def _check_points(cells: DataFrame) -> None:
-    """Refuse a column of counts such as 987 and 1.024, unless a number such as 0.5 settles it."""
-    number, grouped = re.compile(r"-?\d[\d.]*"), re.compile(r"0|-?[1-9]\d{0,2}(\.\d{3})*")
-    if all(map(grouped.fullmatch, filter(number.fullmatch, cells.to_numpy().flat))):
-        for name, column in zip(cells.columns, cells.to_numpy().T, strict=True):
-            if len({"." in cell for cell in filter(number.fullmatch, set(column) - {"0"})}) > 1:
-                raise ValueError(f"{name!r} mixes 987 and 1.024: use thousands='.' or decimal='.'.")
-
-
-def _numbers(cells: DataFrame, **notation: Any) -> DataFrame:
-    """Let pandas make numbers or truth values of every column that it can."""
-    text = "".join("\x1f".join(row) + "\x1e" for row in cells.to_numpy().tolist())
-    if mark := re.escape(notation["thousands"] or ""):  # spoil a mark that groups no thousands
-        text = re.sub(rf"(?<=\d){mark}(?!(\d\d{mark})*\d{{3}}\b)|(?<=\b0){mark}", "?", text)
-    layout = {"sep": "\x1f", "lineterminator": "\x1e", "quoting": 3, "skip_blank_lines": False}
-    file = StringIO(text.replace("−", "-"))
-    table = pd.read_csv(file, names=cells.columns, low_memory=False, **layout, **notation)
-    return table.set_axis(cells.index).set_axis(cells.columns, axis=1)
-
-
-def _restore_labels(table: DataFrame, cells: DataFrame, point: str, gaps: Any, keep: set) -> None:
-    """Put back text, and codes such as 01, as written. Refuse text among numbers."""
-    whole = cells.loc[:, ["." not in cell for cell in cells.iloc[0]]]
-    starts = whole.to_numpy().astype("U2")
-    padded = whole.columns[((starts >= "00") & (starts <= "09")).any(axis=0)]
-    for name in padded.union(table.select_dtypes(exclude="number").columns, sort=False):
-        written = cells[name][table[name].notna()]
-        is_text = pd.api.types.infer_dtype(table[name]) == "string"
-        if is_text and name not in keep and _mostly_numbers(written):
-            words = ~written.str.fullmatch(LIKE_A_NUMBER.pattern)
-            odd = ~written.str.fullmatch(rf"[-+−]?\d*[{point}]?\d+([eE][-+]?\d+)?")
-            row = (words if words.any() else odd).idxmax()
-            raise ValueError(
-                f"{name!r} of {row!r} is {written[row]!r}. For a number, use decimal=',' or "
-                f"thousands=','; for a gap, na_values={[written[row]]}; for no data, "
-                f"drop={[row]}; for a label, keep={[name]}."
-            )
-        if is_text or written.str.isdigit().all():
-            own = gaps.get(name, ()) if isinstance(gaps, dict) else gaps
-            labels = GAPS - {"", *(own if pd.api.types.is_list_like(own) else [own])}  # such as NA
-            table[name] = cells[name].where(table[name].notna() | cells[name].isin(labels)).tolist()
-
-
-def _summaries(table: DataFrame) -> list[str]:
-    """Name the rows that are called summaries, and the last ones from a sum or a mean onwards."""
-    table = table.iloc[:, :: 1 + table.shape[1] // 30].where(np.isfinite)  # 30 columns suffice
-    for end in range(max(len(table) - 4, 4), len(table)):
-        row, above = table.iloc[end], table.iloc[:end]
-        last_digit = np.max([(row.round(d) == row) / 10**d for d in range(12)], axis=0)
-        slack = np.fmin(last_digit, above.std() / 20)  # a coarse value is near the mean by chance
-        is_sum = np.isclose(row, above.sum(), 1e-9, slack * np.sqrt(end)) | row.isna()
-        is_mean = np.isclose(row, above.mean(), 1e-9, slack) | row.isna()
-        if row.nunique() > 2 and (is_sum.all() or is_mean.all()):
-            return [*filter(SUMMARY_NAME.fullmatch, above.index), *table.index[end:]]
-    return list(filter(SUMMARY_NAME.fullmatch, table.index))
-
-
-def _refuse(names: list[str], advice: str, drop: set[str], keep: set[str]) -> None:
-    if found := [name for name in dict.fromkeys(names) if name not in keep]:
-        remedy = f"drop={sorted(drop) + found}, or keep={sorted(keep) + found} if they are data"
-        raise ValueError(f"{found} seem to be {advice} {remedy}.")
