@@ -153,7 +153,8 @@ def _splits(searched: _Searched, rows: Rows, settings: Settings) -> list[Split]:
     """Fit a rule to the chosen candidate, and to those that differ from it and one another."""
     settings.announce("clustering")
     table, part, splits = searched.table, searched.table.rows(searched.rows), list[Split]()
-    for candidate in _different(_ranked(searched.search, searched.k)):
+    ranked = _ranked(searched.search, searched.k)
+    for candidate in (ranked[i] for i in _different([each.labels for each in ranked])):
         settings.announce("fitting the rules")
         rule = fit_rule(part, candidate.labels, settings.n_features)
         if not splits and part is not table:  # all rows make a better rule, with the true shares
@@ -161,7 +162,8 @@ def _splits(searched: _Searched, rows: Rows, settings: Settings) -> list[Split]:
             if len(np.unique(labels)) == candidate.k:
                 rule = fit_rule(table, labels, settings.n_features)
         splits.append(_finish(rows, rule, candidate.evidence.max()))
-    return splits
+    # Rules can mend two noisy partitions into the same one.
+    return [splits[i] for i in _different([each.labels for each in splits])]
 
 
 def _ranked(search: Search, k: int) -> list[Candidate]:
@@ -174,14 +176,13 @@ def _ranked(search: Search, k: int) -> list[Candidate]:
     return [search.choose(k), *dipping, *(found[i] for i in np.argsort(-agreements, kind="stable"))]
 
 
-def _different(candidates: list[Candidate]) -> list[Candidate]:
-    """Return, in order, the first candidates that are not much like an earlier one."""
-    labels = [each.labels for each in candidates]
-    alike, kept = agreement(labels, labels) > SAME_SPLIT, list[int]()
-    for index in range(len(candidates)):
+def _different(partitions: list[Array]) -> list[int]:
+    """Return the places of the first partitions that are not much like an earlier one."""
+    alike, kept = agreement(partitions, partitions) > SAME_SPLIT, list[int]()
+    for index in range(len(partitions)):
         if len(kept) < MOST_SPLITS and not alike[index, kept].any():
             kept.append(index)
-    return [candidates[index] for index in kept]
+    return kept
 
 
 def _finish(rows: Rows, rule: Rule, evidence: float) -> Split:

@@ -41,10 +41,8 @@ def test_noise_is_unstable_and_the_refits_keep_quiet(seed):
         model = ec.EntropyClustering().fit(X)
     result = ec.stability(model, X, n_resamples=20)
     assert result.agreement.mean() < 0.4 and result.ranked_first < 0.4
-    assert (
-        result.samples.mean() < 0.8
-        and (result.features[model.selected_features_] < 0.8).mean() > 0.5
-    )
+    # One column of a thousand may look bimodal by chance, and does so in every subset.
+    assert result.samples.mean() < 0.8 and (result.features >= 0.8).sum() <= 1
 
 
 def test_it_follows_the_adopted_split():

@@ -51,7 +51,7 @@ def test_a_site_that_measured_fewer_columns_is_no_cluster(kind, shape):
         model = EntropyClustering(k).fit(X)
         return model.has_structure_, adjusted_rand_score(site, model.labels_)
 
-    found, likeness = np.vstack([ec.monte_carlo(fit, 3, k=k) for k in (2, 3)]).T
+    found, likeness = np.vstack([ec.monte_carlo(fit, 3, random_state=k, k=k) for k in (2, 3)]).T
     assert found.sum() <= 1 and likeness.mean() < 0.15
 
 
