@@ -93,7 +93,7 @@ class EntropyClustering(
     prepared_coef_ : ndarray
         The same. If a category has over two levels, `prepare` returns more columns than X has.
         There is then no `coef_`, which scikit-learn would match with the wrong ones.
-    feature_importances_ : ndarray of shape (n_features_in_,)
+    feature_importances_ : ndarray of shape (d,)
         The size of each column's weight in `summary`, or of its levels' largest; 0 if not selected.
     schema_ : Schema
         How a table and its covariates become numbers.
